@@ -1,0 +1,27 @@
+"""Split fixed-camera video into its background and what moves, by Robust PCA."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bgsub.errors import BgsubError as BgsubError
+    from bgsub.frames import Separation as Separation
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that `bgsub --help` loads no numerical library.
+_HOMES = {
+    "BgsubError": "errors",
+    "Separation": "frames",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bgsub' has no attribute {name!r}")
+    return getattr(import_module(f"bgsub.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

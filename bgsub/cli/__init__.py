@@ -1,0 +1,1 @@
+"""Arguments, progress bars and exit codes: the only code that prints."""

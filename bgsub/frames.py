@@ -1,0 +1,140 @@
+"""What flows through bgsub: a Source gives Frames, and an engine turns each into a Separation."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[Any]
+Floats = NDArray[np.float32]
+Mask = NDArray[np.uint8]
+
+_RED_AND_BLUE_IN_LUMA = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}
+
+
+@dataclass(frozen=True)
+class Yuv:
+    """How 8-bit Y, U and V stand for colours."""
+
+    matrix: Literal["bt601", "bt709"] = "bt601"
+    full_range: bool = False
+
+    @cached_property
+    def from_rgb(self) -> NDArray[np.float64]:
+        """The 3×4 affine map from 8-bit R, G, B to Y, U, V."""
+        red, blue = _RED_AND_BLUE_IN_LUMA[self.matrix]
+        y = np.array([red, 1 - red - blue, blue])
+        u, v = ((0, 0, 1) - y) / (2 - 2 * blue), ((1, 0, 0) - y) / (2 - 2 * red)
+        black, luma, chroma = (0, 1, 1) if self.full_range else (16, 219 / 255, 224 / 255)
+        return np.column_stack([[y * luma, u * chroma, v * chroma], [black, 128, 128]])
+
+    @cached_property
+    def to_rgb(self) -> NDArray[np.float64]:
+        """The 3×4 affine map from Y, U, V to 8-bit R, G, B."""
+        return np.linalg.inv(np.vstack([self.from_rgb, [0, 0, 0, 1]]))[:3]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An upright image in the form it was decoded to, so that no colour is converted needlessly.
+
+    `planes` are C-contiguous, finite, and never written to. They are one of:
+
+    - with `yuv`: uint8 Y of shape (H, W), and U and V of shape (⌈H/2⌉, ⌈W/2⌉);
+    - without: a single (H, W) or (H, W, 3) array in the input's own type and units.
+    """
+
+    planes: tuple[Pixels, ...]
+    yuv: Yuv | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.planes[0].shape[0], self.planes[0].shape[1]
+
+    def array(self) -> Pixels:
+        """The image as one (H, W) or (H, W, 3) array; YUV becomes uint8 RGB."""
+        if self.yuv is None:
+            return self.planes[0]
+        height, width = self.shape
+        luma, *chroma = self.planes
+        doubled = [
+            cv2.resize(plane, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)[:height, :width]
+            for plane in chroma
+        ]
+        return cv2.transform(cv2.merge([luma, *doubled]), self.yuv.to_rgb)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A picture, its place in the input (from 0) and its time (seconds from the first frame)."""
+
+    index: int
+    time: float
+    picture: Picture
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    """What is known of a source before it is read through.
+
+    `width` and `height` are those of its pictures. `expected_frames` is an estimate, since
+    containers lie, and None where there is nothing to go by.
+    """
+
+    name: str
+    width: int
+    height: int
+    fps: float
+    expected_frames: int | None
+
+
+class Source(Protocol):
+    """Footage that can be read any number of times."""
+
+    @property
+    def info(self) -> VideoInfo:
+        """Its name, size and rate."""
+
+    def frames(self, step: int = 1) -> Generator[Frame, None, None]:
+        """Read from the start, giving the first frame and every `step`-th after it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """One frame, split into its background and what moves.
+
+    `frame` and `background` have the channel order, type and units of the input, and files are
+    read as RGB. `mask` is (H, W) uint8: 255 on the foreground and 0 elsewhere. The images
+    other than the mask are made when first asked for.
+    """
+
+    index: int
+    time: float
+    mask: Mask = field(repr=False)
+    frame_picture: Picture = field(repr=False)
+    render_background: Callable[[], Picture] = field(repr=False)
+
+    @cached_property
+    def background_picture(self) -> Picture:
+        """The background, in the same form as `frame_picture`."""
+        return self.render_background()
+
+    @cached_property
+    def frame(self) -> Pixels:
+        """The input image."""
+        return self.frame_picture.array()
+
+    @cached_property
+    def background(self) -> Pixels:
+        """The scene without what moves in it: this frame's column of L."""
+        return self.background_picture.array()
+
+    @cached_property
+    def foreground(self) -> Floats:
+        """`frame - background` in float32: this frame's column of S."""
+        return np.subtract(self.frame, self.background, dtype=np.float32)

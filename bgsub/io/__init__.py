@@ -1,0 +1,1 @@
+"""Sources and outputs: the only code that opens files."""

@@ -1,0 +1,1 @@
+"""Whole jobs: each joins a source, an engine and outputs."""

@@ -1,0 +1,1 @@
+"""Low-rank decompositions of matrices. Nothing here knows about video."""
