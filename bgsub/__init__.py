@@ -6,13 +6,21 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bgsub.errors import BgsubError as BgsubError
     from bgsub.frames import Separation as Separation
+    from bgsub.lowrank.pca import PCAResult as PCAResult
+    from bgsub.lowrank.pca import pca as pca
+    from bgsub.lowrank.pcp import PCPResult as PCPResult
+    from bgsub.lowrank.pcp import pcp as pcp
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `bgsub --help` loads no numerical library.
 _HOMES = {
     "BgsubError": "errors",
+    "PCAResult": "lowrank.pca",
+    "PCPResult": "lowrank.pcp",
     "Separation": "frames",
+    "pca": "lowrank.pca",
+    "pcp": "lowrank.pcp",
 }
 __all__ = list(_HOMES)
 
