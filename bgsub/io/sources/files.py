@@ -1,0 +1,93 @@
+"""Which files are footage, and in what order they come."""
+
+import os
+import re
+import stat
+from collections import Counter
+from pathlib import Path
+
+from bgsub.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf", ".tf8"})
+IMAGE_SUFFIXES = TIFF_SUFFIXES | {
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".avif", ".jp2",
+    ".pbm", ".pgm", ".ppm", ".pnm", ".tga",
+}  # fmt: skip
+VIDEO_SUFFIXES = frozenset({
+    ".mp4", ".m4v", ".mov", ".qt", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv",
+    ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob", ".mod", ".mxf", ".dv", ".ogv", ".y4m",
+    ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".dav", ".gif", ".apng",
+})  # fmt: skip
+
+
+def is_image(path: StrPath) -> bool:
+    """Whether the suffix is that of a still (a TIFF may yet turn out to hold a stack)."""
+    return Path(path).suffix.lower() in IMAGE_SUFFIXES
+
+
+def is_video(path: StrPath) -> bool:
+    """Whether the suffix is that of a video or a GIF."""
+    return Path(path).suffix.lower() in VIDEO_SUFFIXES
+
+
+def natural_key(path: StrPath) -> tuple[list[str | int], str]:
+    """A sort key that puts frame2 before frame10, whatever their case or suffix."""
+    name = os.fspath(path)
+    parts = re.split(r"(\d+)", re.sub(r"\.[a-z]\w*$", "", name.casefold()))
+    return [int(part) if odd % 2 else part for odd, part in enumerate(parts)], name
+
+
+def check_file(path: Path) -> None:
+    """Refuse what is missing, unreadable, empty, or could not be read a second time."""
+    try:
+        status = path.stat()
+        if stat.S_ISREG(status.st_mode):
+            path.open("rb").close()
+    except FileNotFoundError:
+        if re.match(r"[a-z][a-z0-9+]+:[/\\]", str(path)):
+            raise InputError(f"{path}: addresses are not read; save it to a file first") from None
+        raise InputError(f"{path}: no such file or folder; check the path") from None
+    except OSError as error:
+        raise _inaccessible(path, error) from None
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(
+            f"{path}: not a regular file, and footage is read more than once; "
+            "save it to a file first, or use `bgsub live` for a camera or a pipe"
+        )
+    if not status.st_size:
+        raise InputError(f"{path}: the file is empty; copy or record it again")
+
+
+def images_in(folder: Path) -> list[Path]:
+    """The frames in a folder, in natural order, without hidden files and stray pictures."""
+    try:
+        with os.scandir(folder) as entries:
+            files = [Path(e) for e in entries if not e.name.startswith(".") and not e.is_dir()]
+    except OSError as error:
+        raise _inaccessible(folder, error) from None
+    images = sorted(filter(is_image, files), key=lambda path: natural_key(path.name))
+    if not images:
+        advice = "name its videos instead" if any(map(is_video, files)) else "check the path"
+        raise InputError(f"{folder}: no images in the folder (PNG, JPEG, TIFF, ...); {advice}")
+
+    stem, count = Counter(path.stem for path in images).most_common(1)[0]
+    if count > 1:
+        first, second, *_ = (path for path in images if path.stem == stem)
+        raise InputError(
+            f"{folder}: holds both {first.name} and {second.name}; "
+            f"choose one type, as in {folder / ('*' + first.suffix)}"
+        )
+
+    # Among numbered frames, cover.jpg or background.png is no frame, but shot.png is one
+    # where "shot (1).png" follows.
+    numbered = {path.stem for path in images if re.search(r"\d", path.stem)}
+    if 2 * len(numbered) <= len(images):
+        return images
+    copied = {stem.rpartition(" ")[0] for stem in numbered if stem.endswith(")")}
+    return [path for path in images if path.stem in numbered or path.stem in copied]
+
+
+def _inaccessible(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot be read ({error.strerror}); check its path and permissions")

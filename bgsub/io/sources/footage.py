@@ -1,0 +1,232 @@
+"""Open any kind of source, and give the chosen span of it at the chosen size."""
+
+import math
+import os
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from bgsub.errors import InputError
+from bgsub.frames import Frame, Picture, Pixels, VideoInfo
+from bgsub.io.sources.files import (
+    TIFF_SUFFIXES,
+    StrPath,
+    check_file,
+    images_in,
+    is_image,
+    natural_key,
+)
+from bgsub.io.sources.pixels import resized, to_gray
+from bgsub.io.sources.position import Position
+from bgsub.io.sources.reader import Damaged, Entry, Reader, check_size
+
+
+def open_source(
+    what: StrPath | Sequence[StrPath] | Pixels,
+    *,
+    gray: bool = False,
+    scale: float = 1.0,
+    start: Position | str | float | None = None,
+    end: Position | str | float | None = None,
+    still_ok: bool = False,
+) -> "Footage":
+    """Open a video, stack or image folder, a list of images, or a (frames, H, W[, 3]) array.
+
+    `start` is inclusive and `end` exclusive; an int is a frame number and a float is seconds.
+    Fewer than two frames are an error, unless `still_ok`. Raises InputError.
+    """
+    if not 0 < scale < math.inf:
+        raise InputError(f"the scale must be above 0, as in 0.5 for half the size, not {scale}")
+    span = (
+        Position.parse(0 if start is None else start),
+        None if end is None else Position.parse(end),
+    )
+    return Footage(_reader(what, gray), gray, scale, *span, still_ok)
+
+
+def _reader(what: StrPath | Sequence[StrPath] | Pixels, gray: bool) -> Reader:
+    # Each decoder is imported only when needed, since together they take longer than a short clip.
+    if isinstance(what, str | os.PathLike):
+        return _path_reader(Path(what), gray)
+    if isinstance(what, np.ndarray) or not all(isinstance(p, str | os.PathLike) for p in what):
+        from bgsub.io.sources.arrays import ArrayReader
+
+        return ArrayReader(what)
+    paths = sorted(map(Path, what), key=natural_key)
+    if not paths:
+        raise InputError("the list of images is empty; check the pattern that made it")
+    if len(paths) == 1:
+        return _path_reader(paths[0], gray)
+    for path in paths:
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises where access is denied)
+            check_file(path)
+        if not is_image(path):
+            raise InputError(f"{path}: not an image, so no part of a sequence; give it on its own")
+    from bgsub.io.sources.stills import StillsReader
+
+    return StillsReader(str(paths[0].parent / f"{paths[0].name} to {paths[-1].name}"), paths)
+
+
+def _path_reader(path: Path, gray: bool) -> Reader:
+    if os.path.isdir(path):  # noqa: PTH112 (as above)
+        from bgsub.io.sources.stills import StillsReader
+
+        return StillsReader(str(path), images_in(path))
+    check_file(path)
+    if path.suffix.lower() == ".npy":
+        from bgsub.io.sources.arrays import NpyReader
+
+        return NpyReader(path)
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        from bgsub.io.sources.tiff import TiffReader
+
+        return TiffReader(path)
+    if is_image(path):
+        from bgsub.io.sources.stills import open_image
+
+        return open_image(path)
+    from bgsub.io.sources.video import VideoReader
+
+    return VideoReader(path, gray)
+
+
+class Footage:
+    """A source of frames, made by `open_source`. Any number of passes may be open at once.
+
+    `full_size` is the width and height as displayed, before scaling, and `paths` are the files
+    that it reads. A complete pass with a step of 1 sets `duration`, the seconds covered, and
+    `damage`, a line on what could not be read. A lost frame leaves a gap in the indices.
+    """
+
+    def __init__(
+        self,
+        reader: Reader,
+        gray: bool,
+        scale: float,
+        start: Position,
+        end: Position | None,
+        still_ok: bool,
+    ) -> None:
+        self._reader, self._gray, self._end = reader, gray, end
+        self.paths = reader.paths
+        self.duration: float | None = None
+        self.damage: str | None = None
+
+        self._first_index, first = self._find_first(start, 1 if still_ok else 2)
+        self._shape, self._dtype = first.shape, first.planes[0].dtype
+        self._filler = _filler(first.planes[0]) if self._dtype.kind == "f" else None
+
+        height, width = first.shape
+        self.full_size = max(1, round(width * reader.aspect)), height
+        width, height = (max(1, round(side * scale)) for side in self.full_size)
+        check_size(reader.name, width, height)
+        self.info = VideoInfo(reader.name, width, height, reader.fps, self._expected_frames())
+
+    def frames(self, step: int = 1) -> Generator[Frame, None, None]:
+        """Read from the start, giving the first frame and every `step`-th after it."""
+        faults: list[str] = []
+        count, began, ended = 0, 0.0, 0.0
+        with closing(self._reader.entries(Position(self._first_index), step, faults)) as entries:
+            for entry in entries:
+                if self._is_past_end(entry):
+                    ended = entry.time
+                    break
+                if entry.index < self._first_index or (entry.index - self._first_index) % step:
+                    continue
+                if picture := self._load(entry, faults):
+                    began, ended = began if count else entry.time, entry.time + entry.length
+                    count += 1
+                    yield Frame(entry.index, entry.time, self._finish(picture, entry.index))
+        if step == 1:
+            self.duration = ended - began
+            self.damage = self._describe(self._opening_faults + faults, count)
+
+    def _find_first(self, start: Position, needed: int) -> tuple[int, Picture]:
+        """The index and picture of the span's first frame, having seen that there are enough."""
+        name, faults = self._reader.name, list[str]()
+        found: list[tuple[int, Picture]] = []
+        cut_short = False
+        with closing(self._reader.entries(start, 1, faults)) as entries:
+            for entry in entries:
+                if cut_short := self._is_past_end(entry):
+                    break
+                if not found:
+                    self._opening_faults = faults.copy()
+                if start.reached(entry.index, entry.time) and (
+                    picture := self._load(entry, faults)
+                ):
+                    found.append((entry.index, picture))
+                    if len(found) == needed:
+                        return found[0]
+
+        held = "only one frame" if found else "no frames"
+        if faults:
+            raise InputError(f"{name}: {faults[0]}, which leaves {held}; look for a whole copy")
+        if cut_short:
+            raise InputError(f"{name}: {held} from {start} to {self._end}; choose a later end")
+        if not start.value:
+            raise InputError(f"{name}: {held}; give a video, or a folder of two or more images")
+        problem = "leaves only one frame" if found else "is past the end"
+        count, fps = self._reader.count, self._reader.fps
+        length = f" (about {count} frames at {fps:.4g} a second)" if count else ""
+        raise InputError(f"{name}: the start, {start}, {problem}{length}; choose an earlier one")
+
+    def _is_past_end(self, entry: Entry) -> bool:
+        return self._end is not None and self._end.reached(entry.index, entry.time)
+
+    def _load(self, entry: Entry, faults: list[str]) -> Picture | None:
+        try:
+            picture = entry.load()
+            image = picture.planes[0]
+            if image.dtype.kind == "f" and not (
+                np.isfinite(image.flat[0]) or np.isfinite(image).any()
+            ):
+                raise Damaged("holds only NaN or infinite values")
+        except Damaged as cause:
+            faults.append(f"{self._reader.label(entry.index)} {cause}")
+            return None
+        return picture
+
+    def _finish(self, picture: Picture, index: int) -> Picture:
+        image = picture.planes[0]
+        if picture.shape != self._shape or image.dtype != self._dtype:
+            raise self._mismatch(picture, index)
+        if self._filler is not None and not (finite := np.isfinite(image)).all():
+            picture = Picture((np.where(finite, image, self._filler),))
+        return resized(
+            to_gray(picture) if self._gray else picture, self.info.width, self.info.height
+        )
+
+    def _mismatch(self, picture: Picture, index: int) -> InputError:
+        if picture.shape != self._shape:
+            before, after = (f"{width}x{height}" for height, width in (self._shape, picture.shape))
+            change = f"size changes from {before} to {after}"
+        else:
+            change = f"type changes from {self._dtype} to {picture.planes[0].dtype}"
+        return InputError(
+            f"{self._reader.name}: the frame {change} at {self._reader.label(index)}; "
+            f"make all frames alike, or stop before it with --end {index}"
+        )
+
+    def _expected_frames(self) -> int | None:
+        ends = [self._reader.count, self._end and self._end.frame_at(self._reader.fps)]
+        known = [end for end in ends if end]
+        return max(1, min(known) - self._first_index) if known else None
+
+    def _describe(self, faults: list[str], count: int) -> str | None:
+        if not faults:
+            return None
+        others = len(set(faults)) - 1
+        more = f" (and {others} more {'fault' if others == 1 else 'faults'})" if others else ""
+        expected = self.info.expected_frames or 0
+        share = f"{count} of {expected}" if expected > count else count
+        read = f"{share} frames ({self.duration:.1f} s) could be read"
+        return f"{self._reader.name}: {faults[0]}{more}; {read}"
+
+
+def _filler(first: Pixels) -> Pixels:
+    """What stands in for NaN and infinity: the first frame, so that a hole looks like no change."""
+    finite = np.isfinite(first)
+    return first if finite.all() else np.where(finite, first, np.median(first[finite]))

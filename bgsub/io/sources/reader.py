@@ -1,0 +1,80 @@
+"""What each kind of source provides, for `Footage` to cut, scale and check."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bgsub.errors import InputError
+from bgsub.frames import Picture, Pixels
+from bgsub.io.sources.pixels import plain
+from bgsub.io.sources.position import Position
+
+DEFAULT_FPS = 25.0
+MAX_SIDE = 8192
+MAX_PIXELS = 8192 * 4320
+
+
+class Damaged(Exception):
+    """Part of the footage is lost. The message is the cause, without the source's name."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A frame that may not have been read yet. `load` raises Damaged if it cannot be."""
+
+    index: int
+    time: float
+    length: float
+    load: Callable[[], Picture]
+
+
+class Reader(ABC):
+    """Footage as it is stored. `count` is an estimate, and pixels are `aspect` times as wide as
+    they are high."""
+
+    name: str
+    paths: tuple[Path, ...] = ()
+    fps: float = DEFAULT_FPS
+    count: int | None = None
+    aspect: float = 1.0
+
+    @abstractmethod
+    def entries(
+        self, start: Position, step: int, faults: list[str]
+    ) -> Generator[Entry, None, None]:
+        """List the frames in order, adding to `faults` whatever is found wrong on the way.
+
+        Those before `start` may be left out. With a `step`, `start` is a frame number, and all
+        but every `step`-th frame from it may be left out too.
+        """
+
+    def label(self, index: int) -> str:
+        """What a message calls this frame."""
+        return f"frame {index}"
+
+    def steady(
+        self, read: Callable[[int], Pixels], count: int, start: Position, step: int
+    ) -> Generator[Entry, None, None]:
+        """The entries of footage that has a steady rate and can be read in any order."""
+
+        def load(index: int) -> Picture:
+            return Picture((plain(read(index)),))
+
+        for index in range(start.frame_at(self.fps), count, step):
+            yield Entry(index, index / self.fps, 1 / self.fps, partial(load, index))
+
+
+def check_size(name: object, width: int, height: int) -> None:
+    """Refuse frames above 8K."""
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise too_large(name, f"frames of {width}x{height}")
+
+
+def too_large(name: object, frames: str = "its frames") -> InputError:
+    """The error for frames above 8K."""
+    return InputError(
+        f"{name}: {frames} are above the limit of 8K "
+        f"({MAX_SIDE} a side, {MAX_PIXELS / 1e6:.0f} megapixels); crop or shrink them"
+    )

@@ -1,0 +1,230 @@
+"""TIFF stacks: plain, ImageJ and OME, read page by page."""
+
+import json
+import logging
+import math
+import struct
+from collections.abc import Generator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
+
+from bgsub.errors import InputError
+from bgsub.frames import Pixels
+from bgsub.io.sources.arrays import read_raw
+from bgsub.io.sources.pixels import Orientation, plain
+from bgsub.io.sources.position import Position
+from bgsub.io.sources.reader import Damaged, Entry, Reader, check_size
+
+# Damage is reported once, in our own words, unless the caller has set up logging.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+_SECONDS_IN = {
+    "ns": 1e-9, "us": 1e-6, "µs": 1e-6, "usec": 1e-6, "ms": 1e-3, "msec": 1e-3,
+    "min": 60, "h": 3600, "hr": 3600, "hour": 3600,
+}  # fmt: skip
+
+
+class TiffReader(Reader):
+    """The pages of a TIFF along time. Two or three channels become red, green and blue."""
+
+    def __init__(self, path: Path) -> None:
+        self.name, self.paths = str(path), (path,)
+        try:
+            with _open(path) as tiff:
+                self._survey(tiff)
+        except Damaged as cause:
+            raise InputError(f"{path}: {cause}; look for a whole copy") from None
+
+    def _survey(self, tiff: TiffFile) -> None:
+        first, listed = tiff.pages.first, len(tiff.pages)
+        _check_page(self.name, first)
+        axes, interval = _declared_layout(tiff, self.name)
+        if interval and 0 < interval < math.inf:
+            self.fps = 1 / interval
+        declared = math.prod(size for _, size in axes)
+        self._channels, self._channels_first = _channels(axes, self.name)
+
+        # Past 4 GB ImageJ writes only the first header, and a cut file has often lost the rest.
+        stored = listed
+        self._headless = listed < declared and first.is_final and not tiff.is_ome
+        if self._headless and listed > 1:
+            self._headless = tiff.pages[1].offset >= first.dataoffsets[0] + 2 * first.nbytes
+        if self._headless:
+            stored = min(declared, (tiff.filehandle.size - first.dataoffsets[0]) // first.nbytes)
+        self._cut = stored < declared or (not self._headless and _has_lost_pages(tiff))
+        self._pages = stored
+        self.count = max(stored, declared) // self._channels
+
+    def entries(
+        self, start: Position, step: int, faults: list[str]
+    ) -> Generator[Entry, None, None]:
+        with _open(self.paths[0]) as tiff:
+            whole = self._pages // self._channels
+            for entry in self.steady(partial(self._read, tiff), whole, start, step):
+                if self._headless or self._channels > 1 or not _is_thumbnail(tiff, entry.index):
+                    yield entry
+        if self._cut:
+            faults.append("the file ends early")
+
+    def _read(self, tiff: TiffFile, index: int) -> Pixels:
+        if self._channels == 1:
+            return self._read_page(tiff, index)
+        if self._channels_first:
+            numbers = [index + c * (self.count or 0) for c in range(self._channels)]
+        else:
+            numbers = [index * self._channels + c for c in range(self._channels)]
+        planes = [self._read_page(tiff, number) for number in numbers]
+        return np.dstack(planes + [np.zeros_like(planes[0])] * (3 - len(planes)))
+
+    def _read_page(self, tiff: TiffFile, number: int) -> Pixels:
+        first = tiff.pages.first
+        if self._headless:
+            dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
+            stored = read_raw(self.paths[0], first.dataoffsets[0], first.shape, dtype, number)
+            return _as_shown(stored, first)
+        with _as_damage():
+            return _decode(self.name, tiff.pages.get(number).aspage())
+
+
+def read_tiff_still(path: Path) -> Pixels:
+    """The image in a TIFF that is one frame of a sequence."""
+    with _open(path) as tiff, _as_damage():
+        pages = sum(not page.aspage().is_reduced for page in tiff.pages)
+        if max(pages, (tiff.imagej_metadata or {}).get("images", 1)) > 1:
+            raise InputError(f"{path}: is a stack, not one frame of a sequence; give it on its own")
+        return _decode(str(path), tiff.pages.first)
+
+
+@contextmanager
+def _as_damage(cause: str = "cannot be decoded") -> Generator[None, None, None]:
+    """tifffile and its codecs answer bad data with errors of every type."""
+    try:
+        yield
+    except (InputError, Damaged):
+        raise
+    except Exception:
+        raise Damaged(cause) from None
+
+
+def _open(path: Path) -> TiffFile:
+    with _as_damage("is not a TIFF image, or has lost its header"):
+        # These two would have tifffile list pages that it has guessed rather than read.
+        tiff = TiffFile(path, is_scanimage=False, is_lsm=False)
+        if not tiff.pages:
+            tiff.close()
+            raise EOFError
+        return tiff
+
+
+def _declared_layout(tiff: TiffFile, name: str) -> tuple[list[tuple[str, int]], float | None]:
+    """The axes that the pages run through, slowest first, and the seconds between frames."""
+    first = tiff.pages.first
+    with _as_damage("has a description that cannot be understood"):
+        if imagej := tiff.imagej_metadata:
+            axes = [(axis, int(imagej.get(axis, 1))) for axis in ("frames", "slices", "channels")]
+            if first.samplesperpixel > 1 or math.prod(n for _, n in axes) != imagej.get("images"):
+                axes = [("frames", int(imagej.get("images", 1)))]
+            interval = imagej.get("finterval", 0) * _SECONDS_IN.get(imagej.get("tunit", ""), 1)
+            return axes, interval or (1 / imagej["fps"] if imagej.get("fps") else None)
+        if tiff.is_ome:
+            return _ome_layout(first, name)
+        if (first.shaped_description or "").startswith("{"):
+            described = json.loads(first.description)
+            shape, axes, pages = described["shape"], [], math.prod(described["shape"]) // first.size
+            for letter, size in zip(described.get("axes", "Q" * len(shape)), shape, strict=True):
+                if math.prod(n for _, n in axes) < pages:
+                    axes.append(("channels" if letter == "C" else "planes", size))
+            return axes, None
+    return [], None
+
+
+def _ome_layout(first: TiffPage, name: str) -> tuple[list[tuple[str, int]], float | None]:
+    images = ElementTree.fromstring(first.description).findall(".//{*}Pixels")
+    if len({uuid.text for image in images for uuid in image.findall(".//{*}UUID")}) > 1:
+        if any(int(image.get("SizeC", 1)) * int(image.get("SizeZ", 1)) > 1 for image in images):
+            raise InputError(f"{name}: is part of a hyperstack in several files; export one stack")
+        images = []  # The sizes are those of all the files together.
+    if len(images) > 1:
+        raise InputError(f"{name}: holds {len(images)} separate series; export one of them")
+    if not images:
+        return [], None
+    pixels, names = images[0].attrib, {"T": "frames", "Z": "slices", "C": "channels"}
+    sizes = {letter: int(pixels[f"Size{letter}"]) for letter in names}
+    sizes["C"] = max(1, sizes["C"] // first.samplesperpixel)
+    unit = _SECONDS_IN.get(pixels.get("TimeIncrementUnit", "s"), 1)
+    axes = [(names[letter], sizes[letter]) for letter in pixels["DimensionOrder"][:1:-1]]
+    return axes, float(pixels.get("TimeIncrement", 0)) * unit
+
+
+def _channels(axes: list[tuple[str, int]], name: str) -> tuple[int, bool]:
+    """How many pages make a frame, and whether each channel's pages all come together."""
+    axes = [(axis, size) for axis, size in axes if size > 1]
+    if len(axes) < 2:
+        return 1, False  # Writers often label the only axis as slices or channels.
+    channels = dict(axes).get("channels", 0)
+    if len(axes) == 2 and 2 <= channels <= 3:
+        return channels, axes[0][0] == "channels"
+    held = " by ".join(f"{size} {axis}" for axis, size in axes)
+    raise InputError(f"{name}: is a hyperstack of {held}; export one slice, in up to 3 channels")
+
+
+def _has_lost_pages(tiff: TiffFile) -> bool:
+    """Whether the last page that can be found points on to another."""
+    try:
+        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+        pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
+        return bool(struct.unpack(tiff.tiff.offsetformat, pointer)[0])
+    except struct.error:
+        return True
+
+
+def _is_thumbnail(tiff: TiffFile, number: int) -> bool:
+    try:
+        with _as_damage():
+            page = tiff.pages.get(number).aspage()
+            return page.is_reduced and page.shape != tiff.pages.first.shape
+    except Damaged:
+        return False
+
+
+def _check_page(name: str, page: TiffPage) -> None:
+    check_size(name, page.imagewidth, page.imagelength)
+    if page.dtype is None or page.dtype.kind not in "buif" or not page.size:
+        raise InputError(f"{name}: its samples are not integers or floats; save it as one of those")
+    if page.imagedepth > 1 or page.samplesperpixel > 5:
+        raise InputError(f"{name}: its pages have shape {page.shape}; save it with a frame a page")
+    is_jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+    if page.photometric in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.YCBCR) and not is_jpeg:
+        raise InputError(f"{name}: its colours are Lab or YCbCr; save it as RGB or gray")
+
+
+def _decode(name: str, page: TiffPage) -> Pixels:
+    _check_page(name, page)
+    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+    if max(ends) > page.parent.filehandle.size:
+        raise Damaged("is cut off")
+    return _as_shown(page.asarray(maxworkers=1), page)
+
+
+def _as_shown(stored: Pixels, page: TiffPage) -> Pixels:
+    """A page's samples as upright gray or RGB."""
+    image = np.moveaxis(stored, 0, -1) if page.axes.startswith("S") else stored
+    # In ImageJ, a palette or an inverted scale is only a way to view the measured values.
+    photometric = None if page.parent.is_imagej else page.photometric
+    if photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+        palette = palette[:, 0] if (palette == palette[:, :1]).all() else palette
+        image = palette.astype(np.uint8).take(image, axis=0)
+    elif photometric == PHOTOMETRIC.MINISWHITE and image.dtype.kind in "bu":
+        image = ~image if image.dtype == bool else 2**page.bitspersample - 1 - image
+    elif photometric == PHOTOMETRIC.SEPARATED and image.dtype.kind == "u":
+        white = np.iinfo(image.dtype).max
+        image = (
+            ((white - image[..., :3]) * (1 - image[..., 3:4] / white)).round().astype(image.dtype)
+        )
+    return Orientation.from_exif(page.tags.valueof("Orientation")).apply(plain(image))

@@ -1,0 +1,70 @@
+"""Frame rates and rising times, from what a video declares."""
+
+import math
+from itertools import islice, pairwise
+from statistics import median
+
+import av
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from bgsub.io.sources.reader import DEFAULT_FPS
+
+# A step back of more seconds than this is a clock that restarted, not frames out of order.
+_RESTART = 1.0
+# In formats whose clock may jump (MPEG-TS), FFmpeg's own tools close gaps of more seconds than this.
+_JUMP = 10.0
+
+
+def frame_rate(container: InputContainer, stream: VideoStream) -> float:
+    """The nominal rate or, where that is far from the truth, the mean. May consume packets."""
+    nominal, mean = float(stream.guessed_rate or 0), float(stream.average_rate or 0)
+    if stream.frames and mean and not math.isclose(nominal, mean, rel_tol=0.05):
+        return mean
+    tick = float(stream.time_base or 0)
+    if not stream.frames and nominal >= 1000:  # Browsers give the rate of the clock instead.
+        ticks = sorted({p.pts for p in islice(container.demux(stream), 32) if p.pts is not None})
+        nominal = 1 / (median(b - a for a, b in pairwise(ticks)) * tick) if len(ticks) > 1 else 0
+    return nominal or mean or DEFAULT_FPS
+
+
+def frame_count(container: InputContainer, stream: VideoStream, fps: float) -> int | None:
+    """An estimate of the number of frames."""
+    seconds = float((stream.duration or 0) * (stream.time_base or 0))
+    by_time = round((seconds or (container.duration or 0) / av.time_base) * fps)
+    if container.format.name == "avi":
+        # Dropped frames are declared but not indexed. A cut file has no index.
+        index = stream.index_entries
+        whole = len(index) and index[len(index) - 1].timestamp >= 0.9 * (stream.frames - 1)
+        return (len(index) if whole else stream.frames) or None
+    # An edit list hides declared frames, and a fragmented file declares only its first few.
+    return (stream.frames if abs(stream.frames - by_time) <= 1 else by_time) or None
+
+
+class Clock:
+    """Turns timestamps that may be missing, repeated or restarted into rising seconds from 0."""
+
+    def __init__(self, container: InputContainer, stream: VideoStream, fps: float) -> None:
+        self._tick = float(stream.time_base or 0)
+        self._period = self._length = 1 / fps
+        may_jump = container.format.flags & av.format.Flags.ts_discont.value
+        self._longest_gap = _JUMP if may_jump else math.inf
+        self._origin: int | None = None
+        self._offset, self._time, self._gap = 0.0, -self._period, 0.0
+
+    def advance(self, stamp: int | None, duration: int | None) -> tuple[float, float]:
+        """The time and length of the next frame, given its timestamp and duration in ticks."""
+        time = expected = self._time + self._length
+        if stamp is not None:
+            if self._origin is not None:
+                time = self._offset + (stamp - self._origin) * self._tick
+            if self._origin is None or not -_RESTART < time - self._time < self._longest_gap:
+                self._origin, self._offset, time = stamp, expected, expected
+            elif time <= self._time + 1e-9:
+                time = self._time + self._period / 4
+
+        gap, length = time - self._time, (duration or 0) * self._tick or self._period
+        # Muxers give a frame the nominal length even where the rate has settled lower.
+        settled = math.isclose(gap, self._gap) and math.isclose(length, self._period, rel_tol=0.05)
+        self._time, self._gap, self._length = time, gap, length
+        return time, gap if settled else length
