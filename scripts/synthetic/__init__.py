@@ -1,0 +1,1 @@
+"""Painted scenes whose foreground and background are known exactly."""
