@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bgsub.errors import BgsubError as BgsubError
     from bgsub.frames import Separation as Separation
+    from bgsub.jobs.run import run as run
+    from bgsub.jobs.separate import separate as separate
     from bgsub.lowrank.pca import PCAResult as PCAResult
     from bgsub.lowrank.pca import pca as pca
     from bgsub.lowrank.pcp import PCPResult as PCPResult
@@ -19,6 +21,8 @@ _HOMES = {
     "PCAResult": "lowrank.pca",
     "PCPResult": "lowrank.pcp",
     "Separation": "frames",
+    "run": "jobs.run",
+    "separate": "jobs.separate",
     "pca": "lowrank.pca",
     "pcp": "lowrank.pcp",
 }

@@ -1,1 +1,53 @@
-"""Arguments, progress bars and exit codes: the only code that prints."""
+"""Arguments, progress bars and exit codes: the only code that prints.
+
+Each command is a module with `add_arguments(parser)` and `execute(args)`, which returns the exit
+status and imports what does the work, so that --help loads no numerical library.
+"""
+
+import argparse
+import io
+import signal
+import sys
+from collections.abc import Sequence
+
+from bgsub import __version__
+from bgsub.cli import run
+from bgsub.cli.console import FAILED, INTERRUPTED, warn
+from bgsub.errors import BgsubError
+
+COMMANDS = {
+    "run": run,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Carry out a command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name can be any bytes.
+    args = _parser().parse_args(arguments)
+    on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return int(COMMANDS[args.command].execute(args))
+    except BgsubError as error:
+        warn(str(error))
+        return FAILED
+    except MemoryError:
+        warn("out of memory; try a smaller --scale")
+        return FAILED
+    except KeyboardInterrupt:
+        warn("interrupted")
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="bgsub", description="Split fixed-camera video into its background and what moves."
+    )
+    parser.add_argument("--version", action="version", version=f"bgsub {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        purpose = (module.__doc__ or "").partition("\n")[0]
+        module.add_arguments(commands.add_parser(name, help=purpose, description=purpose))
+    return parser

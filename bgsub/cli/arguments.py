@@ -1,0 +1,58 @@
+"""Arguments and argument types that commands share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from bgsub.errors import InputError
+
+T = TypeVar("T")
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    """-o, --overwrite and --quiet."""
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("results"), metavar="DIR",
+        help="results go to a folder inside DIR (default: results)",
+    )  # fmt: skip
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print only what goes wrong")
+
+
+def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """An argument type whose InputError is reported, in its own words, as wrong usage."""
+
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+def positive(text: str) -> float:
+    """A number above 0."""
+    return _number(text, "a number above 0", lambda value: value > 0)
+
+
+def not_negative(text: str) -> float:
+    """A number from 0 up."""
+    return _number(text, "a number, 0 or more", lambda value: value >= 0)
+
+
+def whole(text: str) -> int:
+    """A whole number from 1 up."""
+    return int(_number(text, "a whole number above 0", lambda value: value >= 1 and value % 1 == 0))
+
+
+def _number(text: str, wanted: str, accept: Callable[[float], bool]) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not (math.isfinite(value) and accept(value)):
+        raise argparse.ArgumentTypeError(f"expected {wanted}, not {text!r}")
+    return value

@@ -1,0 +1,98 @@
+"""Separate videos, image folders and stacks into background and foreground."""
+
+import argparse
+from contextlib import closing
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bgsub.cli.arguments import add_output, checked, not_negative, positive, whole
+from bgsub.cli.console import DAMAGED, DONE, Progress, counted, say, warn
+from bgsub.engine.settings import METHODS
+from bgsub.io.sources import Position
+from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Options, parse_outputs, parse_region
+
+if TYPE_CHECKING:
+    from bgsub.io.results import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    place = checked(lambda text: Position.parse(text).value)
+    region = checked(parse_region)
+    # fmt: off
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT",
+        help="a video, a TIFF or .npy stack, images or their folder, or a folder of videos")
+    add_output(parser)
+    add("--write", type=checked(parse_outputs), action="extend", metavar="NAME,...",
+        help=f"any of {', '.join(OUTPUTS)} (default: {','.join(DEFAULT_OUTPUTS)})")
+
+    add = parser.add_argument_group("what to read").add_argument
+    add("--gray", action="store_true", help="ignore colour")
+    add("--scale", type=positive, metavar="F", help="resize first: 0.5 is half the width")
+    add("--start", type=place, metavar="TIME",
+        help="begin at a frame (90, counted from 0) or a time (12.5s, 01:30)")
+    add("--end", type=place, metavar="TIME", help="stop before this frame or time")
+
+    add = parser.add_argument_group("what counts as foreground").add_argument
+    add("--method", choices=METHODS,
+        help="rpca (default) takes any length; pcp is exact, for short clips; pca is the baseline")
+    add("--sensitivity", type=positive, metavar="X",
+        help="above 1 finds fainter things, below 1 only clearer ones (default: 1)")
+    add("--min-area", type=not_negative, metavar="PIXELS",
+        help="drop smaller blobs, measured in the input's pixels")
+    add("--region", type=region, action="append", dest="regions", metavar="R",
+        help="watch only x,y,w,h, a polygon x1,y1,x2,y2,... or a mask image's white; repeatable")
+    add("--exclude", type=region, action="append", metavar="R", help="ignore a region; repeatable")
+    add("--reference", type=Path, metavar="CLIP_OR_IMAGE", help="a view of the empty scene")
+    add("--min-event", type=not_negative, metavar="SECONDS",
+        help=f"the least motion that makes an event (default: {Options.min_event:g})")
+    add("--merge-gap", type=not_negative, metavar="SECONDS",
+        help=f"a shorter pause doesn't end an event (default: {Options.merge_gap:g})")
+
+    add = parser.add_argument_group("many inputs").add_argument
+    add("-j", "--jobs", type=whole, metavar="N", help="inputs at once, sharing the cores")
+    add("--scheduler", metavar="ADDRESS", help="run on a Dask cluster with shared storage")
+    # fmt: on
+
+
+def execute(args: argparse.Namespace) -> int:
+    from bgsub.jobs.inputs import find_inputs, result_name
+
+    given = {field.name: getattr(args, field.name) for field in fields(Options)}
+    options = Options(**{name: value for name, value in given.items() if value is not None})
+    write = DEFAULT_OUTPUTS if args.write is None else parse_outputs(args.write)
+    inputs = find_inputs(args.inputs)
+    is_folder_of_videos = isinstance(inputs[0], Path) and inputs[0] not in args.inputs
+    if len(inputs) > 1 or is_folder_of_videos or args.scheduler:
+        from bgsub.cli.batch import execute_batch
+
+        return execute_batch(args, inputs, options, write)
+
+    from bgsub.jobs.run import run_into
+
+    folder = args.output / result_name(inputs[0])
+    with closing(Progress(quiet=args.quiet)) as progress:
+        result = run_into(inputs[0], folder, options, write, args.overwrite, progress)
+    if not args.quiet:
+        _report(result)
+    if result.summary["complete"]:
+        return DONE
+    warn(result.summary["damage"])
+    return DAMAGED
+
+
+def _report(result: "Result") -> None:
+    summary, timings = result.summary, result.summary["timings"]
+    say("{input}: {frames} frames, {width}x{height}, {duration:.1f} s".format_map(summary))
+    if moving := summary["frames_with_motion"]:
+        events = counted(summary["events"], "event")
+        say(f"Motion in {counted(moving, 'frame')} ({moving / summary['frames']:.0%}), {events}")
+    else:
+        say("Nothing moves")
+    names = ", ".join(name for name in summary["files"] if "/" not in name[:-1])
+    if result.up_to_date:
+        say(f"{result.folder} is up to date: {names}")
+    else:
+        say("Done in {seconds:.1f} s ({frames_per_second:.0f} frames a second)".format_map(timings))
+        say(f"Results in {result.folder}: {names or 'summary.json'}")

@@ -1,0 +1,72 @@
+"""A clip and a thumbnail of each event, cut from the footage once the events are known."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from bgsub.frames import Frame, Picture
+from bgsub.io.images import write_image
+from bgsub.io.sound import add_sound
+from bgsub.io.video import VideoWriter
+from bgsub.vision.display import Display
+from bgsub.vision.events import Event
+from bgsub.vision.yuv import resize
+
+PADDING = 1.0  # Seconds before and after each event.
+THUMBNAIL_WIDTH = 640
+
+
+def write_clips(
+    folder: Path,
+    events: Sequence[Event],
+    frames: Iterable[Frame],
+    *,
+    fps: float,
+    display: Display,
+    sound: Path | None,
+) -> None:
+    """Write 001.mp4, 001.jpg and so on, in one pass. `sound` is the video file that has it."""
+    folder.mkdir()
+    waiting = deque(enumerate(events, 1))
+    recording: deque[_Clip] = deque()  # Padding lets clips overlap.
+    try:
+        for frame in frames if events else ():
+            while waiting and frame.time >= waiting[0][1].start - PADDING:
+                number, event = waiting.popleft()
+                recording.append(_Clip(folder / f"{number:03}.mp4", event, frame.time, fps))
+            while recording and frame.time >= recording[0].event.end + PADDING:
+                recording[0].finish(frame.time, sound)
+                recording.popleft()
+            if not (waiting or recording):
+                break
+            for clip in recording:
+                clip.write(frame, display)
+        for clip in recording:
+            clip.finish(frame.time + 1 / fps, sound)
+    finally:
+        for clip in recording:
+            clip.video.close()
+
+
+class _Clip:
+    def __init__(self, path: Path, event: Event, start: float, fps: float) -> None:
+        self.event, self.video = event, VideoWriter(path, fps)
+        self._path, self._start = path, start
+
+    def write(self, frame: Frame, display: Display) -> None:
+        picture = display.show(frame.picture)
+        self.video.write(picture, frame.time)
+        if frame.index == self.event.peak_frame:
+            write_image(self._path.with_suffix(".jpg"), _thumbnail(picture).array())
+
+    def finish(self, end: float, sound: Path | None) -> None:
+        self.video.finish(end)
+        self.video.close()
+        if sound:
+            add_sound(self._path, sound, self._start, end)
+
+
+def _thumbnail(picture: Picture) -> Picture:
+    height, width = picture.shape
+    zoom = min(1, THUMBNAIL_WIDTH / width)
+    return resize(picture, round(width * zoom), max(1, round(height * zoom)))

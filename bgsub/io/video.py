@@ -1,0 +1,138 @@
+"""Write video files that keep the input's timing."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import cast
+
+import av
+import numpy as np
+
+from bgsub import threads
+from bgsub.frames import Picture
+from bgsub.io.lane import Lane
+from bgsub.vision.yuv import pad_to_even
+
+TICKS_PER_SECOND = 90_000  # At least; raised until a frame lasts a whole number of ticks.
+KEYFRAME_SECONDS_IF_KILLED = 1  # How much a killed recording may lose, against file size.
+# FFmpeg's codes for each matrix. Primaries and transfer are sRGB's, which are bt709's, for both.
+_MATRIX_CODES = {"bt709": 1, "bt601": 6}
+_BT709 = 1
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """An encoder and its options. It must not reorder frames."""
+
+    options: Mapping[str, str]
+    codec: str = "libx264"
+    pixel_format: str = "yuv420p"
+
+
+# Footage, in which the noise changes from frame to frame.
+FOOTAGE = Encoding({"preset": "ultrafast", "crf": "23"})
+# A picture that hardly changes.
+STEADY = Encoding({"preset": "ultrafast", "crf": "23"})
+# Black and white only. The quantiser is fine enough that no pixel crosses mid-gray.
+BINARY = Encoding({"preset": "ultrafast", "qp": "18"})
+# ProRes 4444, which editors import with its alpha. This encoder is five times as fast as prores_ks.
+WITH_ALPHA = Encoding({"profile": "4"}, "prores_aw", "yuva444p10le")
+
+
+class VideoWriter:
+    """Encodes pictures on a thread of its own, by default as an H.264 mp4 that browsers play.
+
+    Call `write` for each picture, then `finish`; and `close` whatever happens. The first picture
+    sets the size, which is padded to even, the colour tags, and time zero. `fps` is the usual
+    rate. With `survive_kill`, all but the last second is readable even if `finish` never comes.
+    """
+
+    def __init__(
+        self, path: Path, fps: float, encoding: Encoding = FOOTAGE, *, survive_kill: bool = False
+    ) -> None:
+        self._encoding = encoding
+        self._rate = Fraction(fps).limit_denominator(1001) or Fraction(1, 1001)
+        ticks = self._rate.numerator * math.ceil(TICKS_PER_SECOND / self._rate.numerator)
+        self._tick = Fraction(1, ticks)
+        self._options = dict(encoding.options)
+        muxing = {"movflags": "faststart"}
+        if survive_kill:
+            self._options["g"] = str(math.ceil(fps * KEYFRAME_SECONDS_IF_KILLED))
+            muxing = {"movflags": "hybrid_fragmented+frag_keyframe", "flush_packets": "1"}
+        self._container = av.open(f"file:{path.absolute()}", "w", container_options=muxing)
+        self._stream = cast(
+            "av.VideoStream", self._container.add_stream(encoding.codec, self._rate)
+        )
+        self._start: float | None = None
+        self._last_pts = -1
+        self._held: av.Packet[av.VideoStream] | None = None
+        self._lane = Lane()
+
+    def write(self, picture: Picture, time: float) -> None:
+        """Show a YUV or 16-bit RGBA picture from `time` on, in seconds."""
+        self._lane.submit(self._encode, picture, time)
+
+    def finish(self, end: float | None = None) -> None:
+        """Complete the file. The last picture lasts until `end`, or for one usual frame."""
+        self._lane.wait()
+        if self._start is not None:
+            self._mux(self._stream.encode())
+            usual_end = self._last_pts + round(1 / (self._rate * self._tick))
+            self._release(usual_end if end is None else self._pts(end))
+        self._container.close()
+
+    def close(self) -> None:
+        """Let go of the thread and the file, finished or not."""
+        self._lane.close()
+        with suppress(av.FFmpegError):  # The fault that stopped the writing is already on its way.
+            self._container.close()
+
+    def _encode(self, picture: Picture, time: float) -> None:
+        frame = _as_frame(pad_to_even(picture))
+        if self._start is None:
+            self._start = time
+            self._configure(frame, picture)
+        frame.time_base = self._tick
+        frame.pts = self._last_pts = self._pts(time)
+        if picture.yuv is None:
+            frame = frame.reformat(format=self._encoding.pixel_format, dst_colorspace=_BT709)
+        self._mux(self._stream.encode(frame))
+
+    def _configure(self, frame: av.VideoFrame, picture: Picture) -> None:
+        self._stream.time_base = self._tick
+        codec = self._stream.codec_context
+        codec.width, codec.height = frame.width, frame.height
+        codec.pix_fmt = self._encoding.pixel_format
+        codec.time_base = self._tick
+        codec.options = self._options
+        codec.max_b_frames = 0
+        codec.colorspace = _MATRIX_CODES[picture.yuv.matrix] if picture.yuv else _BT709
+        codec.color_range = 2 if picture.yuv and picture.yuv.full_range else 1
+        codec.color_primaries = codec.color_trc = _BT709
+        # The decoder, the model and the other encoders want their share of the cores.
+        codec.thread_count = min(4, max(1, threads.budget() // 3))
+        codec.thread_type = "FRAME"
+
+    def _pts(self, time: float) -> int:
+        return max(self._last_pts + 1, round((time - (self._start or 0)) / self._tick))
+
+    def _mux(self, packets: "list[av.Packet[av.VideoStream]]") -> None:
+        """Each packet is held until the next one says how long it lasts."""
+        for packet in packets:
+            self._release(packet.pts or 0)
+            self._held = packet
+
+    def _release(self, end: int) -> None:
+        if self._held is not None:
+            self._held.duration = end - (self._held.pts or 0)
+            self._container.mux(self._held)
+
+
+def _as_frame(picture: Picture) -> av.VideoFrame:
+    if picture.yuv is None:
+        return av.VideoFrame.from_numpy_buffer(picture.planes[0], "rgba64le")
+    packed = np.concatenate([plane.ravel() for plane in picture.planes])
+    return av.VideoFrame.from_numpy_buffer(packed.reshape(-1, picture.shape[1]), "yuv420p")

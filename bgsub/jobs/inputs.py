@@ -1,0 +1,114 @@
+"""Which inputs the paths on a command line stand for, and what their results are called."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain, count, groupby
+from pathlib import Path
+
+from bgsub.errors import InputError
+from bgsub.io import sources
+from bgsub.io.results import ResultFolder
+from bgsub.io.sources import is_image, is_video, natural_key
+from bgsub.io.sources.files import TIFF_SUFFIXES
+
+Paths = Path | tuple[Path, ...]  # A file or a folder, or the images of one sequence.
+
+BATCH_TABLE = "batch.csv"
+# A folder with more images than this per video holds frames, not videos with their thumbnails.
+IMAGES_PER_VIDEO = 10
+
+
+def find_inputs(paths: Sequence[Path]) -> list[Paths]:
+    """Each video or stack, named or in a named folder, is an input. So is each run of images."""
+    files = [file for path in paths for file in _expand(path)]
+    unique = {os.path.abspath(file): file for file in files}.values()  # noqa: PTH100
+    inputs: list[Paths] = []
+    for (are_images, _), neighbours in groupby(unique, lambda file: (is_image(file), file.parent)):
+        group = tuple(neighbours)
+        is_sequence = are_images and len(group) > 1 and not _are_stacks(group)
+        inputs += [group] if is_sequence else group
+    return inputs
+
+
+def result_name(source: object) -> str:
+    """A file's stem, the name of a folder or of the folder that images are in, or "array"."""
+    path = home(source)
+    if path is None:
+        return "array"
+    return (path.name if os.path.isdir(path) else path.stem).strip(". ") or "input"  # noqa: PTH112
+
+
+def result_folders(inputs: Sequence[Paths], output: Path) -> list[Path]:
+    """A folder for each input. Those that share a stem get their suffix or parent folder too."""
+    choices = [_names(source) for source in inputs]
+    demand = Counter(_key(name) for names in choices for name in set(names))
+    taken, folders = {BATCH_TABLE}, []
+    for source, names in zip(inputs, choices, strict=True):
+        # A result stays where it is when a namesake joins or leaves the batch.
+        earlier = (name for name in names if _holds_result(output / name, source))
+        unshared = (name for name in names if demand[_key(name)] == 1)
+        numbered = (f"{names[-1]}_{number}" for number in count(1))
+        spare = (name for name in numbered if _key(name) not in demand)
+        name = next(n for n in chain(earlier, unshared, spare) if _key(n) not in taken)
+        taken.add(_key(name))
+        folders.append(output / name)
+    return folders
+
+
+def label(source: Paths) -> str:
+    """An input, as a table or a message names it."""
+    return str(source) if isinstance(source, Path) else f"{source[0]} to {source[-1].name}"
+
+
+def _expand(path: Path) -> list[Path]:
+    """The videos and stacks in a folder; or else the path itself, for the reader to judge."""
+    try:
+        with os.scandir(path) as entries:
+            files = [
+                path / e.name for e in entries if not e.name.startswith(".") and not e.is_dir()
+            ]
+    except OSError:
+        return [path]
+    files.sort(key=natural_key)
+    videos = [file for file in files if is_video(file) or file.suffix.lower() == ".npy"]
+    images = [file for file in files if is_image(file)]
+    if images and _are_stacks(images):
+        return videos + [file for file in images if file.suffix.lower() in TIFF_SUFFIXES]
+    return videos if videos and len(images) <= IMAGES_PER_VIDEO * len(videos) else [path]
+
+
+def _are_stacks(images: Sequence[Path]) -> bool:
+    """Whether TIFFs hold many frames each. Both ends are tried, in case one file is damaged."""
+    tiffs = [file for file in images if file.suffix.lower() in TIFF_SUFFIXES]
+    for file in tiffs[:1] + tiffs[1:][-1:] if 2 * len(tiffs) >= len(images) else ():
+        with suppress(InputError):
+            return bool(sources.open_source(file))
+    return False
+
+
+def home(source: object) -> Path | None:
+    """The absolute path of an input's file or folder."""
+    if isinstance(source, str | os.PathLike):
+        return Path(os.path.abspath(source))  # noqa: PTH100 (a link keeps its own name)
+    if isinstance(source, Sequence) and source and (first := home(source[0])):
+        return first.parent if len(source) > 1 else first
+    return None
+
+
+def _names(source: Paths) -> list[str]:
+    path, stem = home(source) or Path(), result_name(source)
+    typed = f"{stem}_{path.suffix[1:]}" if path.suffix else stem
+    return [stem, typed, f"{path.parent.name}_{stem}", f"{path.parent.name}_{typed}"]
+
+
+def _holds_result(folder: Path, source: Paths) -> bool:
+    summary = ResultFolder(folder).summary()
+    return summary is not None and summary.get("path") == str(home(source))
+
+
+def _key(name: str) -> str:
+    """Names that some file systems take to be the same have the same key."""
+    return unicodedata.normalize("NFC", name).casefold()

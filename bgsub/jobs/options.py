@@ -1,0 +1,116 @@
+"""What a user may choose about a job. Nothing numerical is imported here, so --help is quick."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TypedDict
+
+from bgsub.engine.settings import Method, Settings
+from bgsub.errors import InputError
+
+StrPath = str | PathLike[str]
+Region = StrPath | Sequence[float] | Sequence[Sequence[float]]
+
+# What each --write name puts in the result folder.
+OUTPUTS = {
+    "background": ("background.mp4",),
+    "mask": ("mask.mp4",),
+    "side-by-side": ("side_by_side.mp4",),
+    "foreground": ("foreground.mp4",),
+    "overlay": ("overlay.mp4",),
+    "masks": ("masks/",),
+    "plate": ("plate.png", "plate.tif"),
+    "stacks": ("background.tif", "foreground.tif"),
+    "cutout": ("cutout.mov",),
+    "objects": ("objects.csv",),
+    "events": ("events.csv",),
+    "clips": ("clips/",),
+    "regions": ("regions.png",),
+}
+DEFAULT_OUTPUTS = ("background", "mask", "side-by-side")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Everything that a result depends on, besides the footage. docs/commands.md explains each."""
+
+    method: Method = "rpca"
+    gray: bool = False
+    scale: float = 1.0
+    start: str | float | None = None
+    end: str | float | None = None
+    sensitivity: float = 1.0
+    min_area: float = 0
+    regions: Sequence[Region] = ()
+    exclude: Sequence[Region] = ()
+    reference: StrPath | None = None
+    min_event: float = 0.2
+    merge_gap: float = 2.0
+
+    def __post_init__(self) -> None:
+        Settings(self.method, self.sensitivity, self.min_area)
+        for name in ("min_event", "merge_gap"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise InputError(f"{name} must be 0 seconds or more, not {getattr(self, name)}")
+        for name in ("regions", "exclude"):
+            given = getattr(self, name)
+            if isinstance(given, str | PathLike):
+                given = [given]
+            object.__setattr__(self, name, tuple(map(parse_region, given)))
+
+    @property
+    def files(self) -> list[Path]:
+        """The reference and the mask images."""
+        named = (self.reference, *self.regions, *self.exclude)
+        return [Path(name) for name in named if isinstance(name, str | PathLike)]
+
+
+class Choices(TypedDict, total=False):
+    """The fields of `Options`, as keyword arguments."""
+
+    method: Method
+    gray: bool
+    scale: float
+    start: str | float | None
+    end: str | float | None
+    sensitivity: float
+    min_area: float
+    regions: Sequence[Region]
+    exclude: Sequence[Region]
+    reference: StrPath | None
+    min_event: float
+    merge_gap: float
+
+
+def parse_outputs(names: str | Iterable[str]) -> tuple[str, ...]:
+    """The known names in a list, or in a text with commas, each once."""
+    given = names.split(",") if isinstance(names, str) else names
+    chosen = tuple(dict.fromkeys(name.strip().replace("_", "-") for name in given if name.strip()))
+    for name in chosen:
+        if name not in OUTPUTS:
+            raise InputError(f"unknown output {name!r}; choose from {', '.join(OUTPUTS)}")
+    return chosen
+
+
+def parse_region(region: Region) -> tuple[float, ...] | Path:
+    """`x, y, w, h`; a polygon's `x1, y1, x2, y2, ...`; or the absolute path of a mask image."""
+    if isinstance(region, PathLike) or (isinstance(region, str) and re.search(r"[^\W\d]", region)):
+        return Path(region).absolute()
+    try:
+        if isinstance(region, str):
+            numbers = tuple(map(float, re.findall(r"[^\s,;:()\[\]]+", region)))
+        else:
+            points = (part if isinstance(part, Iterable) else [part] for part in region)
+            numbers = tuple(float(number) for point in points for number in point)
+    except (TypeError, ValueError):
+        numbers = ()
+    if len(numbers) < 4 or len(numbers) % 2 or not all(map(math.isfinite, numbers)):
+        raise InputError(
+            f"a region is x,y,w,h, a polygon x1,y1,x2,y2,x3,y3,... or a mask image, not {region!r}"
+        )
+    if len(numbers) == 4 and min(numbers[2:]) < 1:
+        raise InputError(f"the region {region!r} is empty: its width and height must be 1 or more")
+    return numbers

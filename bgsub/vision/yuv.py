@@ -1,0 +1,80 @@
+"""Make and reshape the 8-bit YUV 4:2:0 pictures that encoders take."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from bgsub.frames import Mask, Picture, Pixels, Yuv
+
+NEUTRAL = 128  # U and V of any gray.
+
+
+def to_yuv(image: Pixels) -> Picture:
+    """A uint8 gray or RGB image as bt601 YUV. An odd size gains a row or a column."""
+    (image,) = pad_to_even(Picture((image,))).planes
+    height, width = image.shape[:2]
+    if image.ndim == 2:
+        return from_luma(cv2.convertScaleAbs(image, alpha=219 / 255, beta=16), Yuv())
+    packed = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
+    return Picture((packed[:height], *packed[height:].reshape(2, height // 2, width // 2)), Yuv())
+
+
+def from_luma(luma: Pixels, yuv: Yuv) -> Picture:
+    """The gray picture with this Y plane."""
+    chroma = _flat(_chroma_shape(*luma.shape), NEUTRAL)
+    return Picture((luma, chroma, chroma), yuv)
+
+
+def pad_to_even(picture: Picture) -> Picture:
+    """Repeat the last row and the last column where their number is odd."""
+    height, width = picture.shape
+    if height % 2 == width % 2 == 0:
+        return picture
+    first, *chroma = picture.planes
+    padded = cv2.copyMakeBorder(first, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    return Picture((padded, *chroma), picture.yuv)
+
+
+def resize(picture: Picture, width: int, height: int) -> Picture:
+    """A YUV picture at another size."""
+    if picture.shape == (height, width):
+        return picture
+    # Bilinear is several times as fast as area averaging, and as good down to half size.
+    how = cv2.INTER_AREA if picture.shape[1] > 2 * width else cv2.INTER_LINEAR
+    shapes = (height, width), *[_chroma_shape(height, width)] * 2
+    planes = zip(picture.planes, shapes, strict=True)
+    return Picture(tuple(cv2.resize(p, s[::-1], interpolation=how) for p, s in planes), picture.yuv)
+
+
+def paint(picture: Picture, where: Mask, rgb: tuple[int, int, int]) -> Picture:
+    """A YUV picture with a flat colour on the pixels of a mask."""
+    return _select(where, _solid(picture, rgb), picture)
+
+
+def cut_out(picture: Picture, where: Mask, rgb: tuple[int, int, int]) -> Picture:
+    """The pixels of a mask from a YUV picture, on a flat colour."""
+    return _select(where, picture, _solid(picture, rgb))
+
+
+def _select(where: Mask, inside: Picture, outside: Picture) -> Picture:
+    (where,) = pad_to_even(Picture((where,))).planes
+    inside, outside = pad_to_even(inside), pad_to_even(outside)
+    halved = cv2.resize(where, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_NEAREST)
+    layers = zip(inside.planes, (where, halved, halved), outside.planes, strict=True)
+    return Picture(tuple(cv2.copyTo(a, mask, b.copy()) for a, mask, b in layers), inside.yuv)
+
+
+def _solid(like: Picture, rgb: tuple[int, int, int]) -> Picture:
+    levels = ((like.yuv or Yuv()).from_rgb @ (*rgb, 1)).round().clip(0, 255)
+    planes = zip(like.planes, levels, strict=True)
+    return Picture(tuple(_flat(plane.shape, int(level)) for plane, level in planes), like.yuv)
+
+
+@lru_cache(maxsize=12)
+def _flat(shape: tuple[int, ...], level: int) -> Pixels:
+    return np.full(shape, level, np.uint8)
+
+
+def _chroma_shape(height: int, width: int) -> tuple[int, int]:
+    return (height + 1) // 2, (width + 1) // 2
