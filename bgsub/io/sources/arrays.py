@@ -1,7 +1,6 @@
 """Arrays of shape (frames, H, W[, channels]), in memory or in a .npy file."""
 
 import math
-from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from bgsub.errors import InputError
 from bgsub.frames import Pixels
 from bgsub.io.sources.position import Position
-from bgsub.io.sources.reader import Damaged, Entry, Reader, check_size
+from bgsub.io.sources.reader import ENDS_EARLY, Damaged, Entries, Reader, check_size
 
 
 class ArrayReader(Reader):
@@ -23,9 +22,7 @@ class ArrayReader(Reader):
             first = np.asarray(frames[0])
             _check_layout(self.name, (self.count, *first.shape), first.dtype)
 
-    def entries(
-        self, start: Position, step: int, faults: list[str]
-    ) -> Generator[Entry, None, None]:
+    def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
         return self.steady(lambda i: np.asarray(self._frames[i]), len(self._frames), start, step)
 
 
@@ -51,9 +48,7 @@ class NpyReader(Reader):
         if self._fortran_order and self._stored < self.count:
             self._stored = 0  # The frames are interleaved, so each has lost a part.
 
-    def entries(
-        self, start: Position, step: int, faults: list[str]
-    ) -> Generator[Entry, None, None]:
+    def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
         path, shape = self.paths[0], self._shape
         if self._fortran_order and self._stored:
             mapped = np.memmap(path, self._dtype, "r", self._offset, shape, "F")
@@ -62,7 +57,7 @@ class NpyReader(Reader):
             read = partial(read_raw, path, self._offset, shape[1:], self._dtype)
             yield from self.steady(read, self._stored, start, step)
         if self._stored < shape[0]:
-            faults.append("the file ends early")
+            faults.append(ENDS_EARLY)
 
 
 def read_raw(

@@ -11,19 +11,17 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from bgsub.errors import InputError
-from bgsub.io.sources.reader import MAX_PIXELS
+from bgsub.io.sources.reader import ENDS_EARLY, MAX_PIXELS, check_size
 
 Packet: TypeAlias = "av.Packet[Any]"
-
-ENDS_EARLY = "the file ends early"
 
 # The first six have FFmpeg open other files or addresses; the rest draw any text as a picture.
 _REFUSED_FORMATS = {
     "concat", "dash", "hls", "image2", "imf", "sdp", "vobsub", "adf", "bin", "idf", "tty", "xbin",
 }  # fmt: skip
-# Decoders count their padding too. The exact limit is checked on the frame's own size.
-DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 11 // 10)}
-_OPTIONS = DECODER_OPTIONS | {
+_OPTIONS = {
+    # For the frames that probing decodes. Decoders count their padding too.
+    "max_pixels": str(MAX_PIXELS * 11 // 10),
     "protocol_whitelist": "file",
     "format_whitelist": ",".join(av.formats_available - _REFUSED_FORMATS),
 }
@@ -40,15 +38,24 @@ def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
         container = av.open(f"file:{path.absolute()}", "r", options=dict(_OPTIONS), **_LENIENT)
     except av.FFmpegError:
         raise InputError(f"{path}: {_why_unreadable(path)}") from None
+    try:
+        return container, _main_stream(path, container)
+    except InputError:
+        container.close()
+        raise
+
+
+def _main_stream(path: Path, container: InputContainer) -> VideoStream:
     pictures = Disposition.attached_pic | Disposition.timed_thumbnails
     streams = [stream for stream in container.streams.video if not stream.disposition & pictures]
-    decodable = [stream for stream in streams if stream.codec_context]
-    if not decodable:
-        container.close()
-        if streams:
-            raise InputError(f"{path}: no decoder for its codec; export it as H.264")
+    if not streams:
         raise InputError(f"{path}: no video stream in the file; check that it is the right one")
-    return container, max(decodable, key=lambda s: s.codec_context.width * s.codec_context.height)
+    if not (streams := [stream for stream in streams if stream.codec_context]):
+        raise InputError(f"{path}: no decoder for its codec; export it as H.264")
+    stream = max(streams, key=lambda s: s.codec_context.width * s.codec_context.height)
+    check_size(path, stream.codec_context.width, stream.codec_context.height)
+    stream.codec_context.options = {"max_pixels": _OPTIONS["max_pixels"]}
+    return stream
 
 
 def _why_unreadable(path: Path) -> str:

@@ -20,7 +20,7 @@ from bgsub.io.sources.files import (
 )
 from bgsub.io.sources.pixels import resized, to_gray
 from bgsub.io.sources.position import Position
-from bgsub.io.sources.reader import Damaged, Entry, Reader, check_size
+from bgsub.io.sources.reader import ENDS_EARLY, Damaged, Entry, Reader, check_size
 
 
 def open_source(
@@ -84,9 +84,15 @@ def _path_reader(path: Path, gray: bool) -> Reader:
 
         return TiffReader(path)
     if is_image(path):
-        from bgsub.io.sources.stills import open_image
+        from bgsub.io.sources.stills import StillsReader, animation_format
 
-        return open_image(path)
+        animated = animation_format(path)
+        if animated is None:
+            return StillsReader(str(path), [path])
+        if animated not in ("PNG", "GIF"):
+            from bgsub.io.sources.animation import AnimationReader
+
+            return AnimationReader(path)
     from bgsub.io.sources.video import VideoReader
 
     return VideoReader(path, gray)
@@ -119,7 +125,8 @@ class Footage:
         self._filler = _filler(first.planes[0]) if self._dtype.kind == "f" else None
 
         height, width = first.shape
-        self.full_size = max(1, round(width * reader.aspect)), height
+        across, down = reader.stretch
+        self.full_size = max(1, round(width * across)), max(1, round(height * down))
         width, height = (max(1, round(side * scale)) for side in self.full_size)
         check_size(reader.name, width, height)
         self.info = VideoInfo(reader.name, width, height, reader.fps, self._expected_frames())
@@ -131,7 +138,7 @@ class Footage:
         with closing(self._reader.entries(Position(self._first_index), step, faults)) as entries:
             for entry in entries:
                 if self._is_past_end(entry):
-                    ended = entry.time
+                    ended, faults = entry.time, [fault for fault in faults if fault != ENDS_EARLY]
                     break
                 if entry.index < self._first_index or (entry.index - self._first_index) % step:
                     continue
@@ -147,20 +154,20 @@ class Footage:
         """The index and picture of the span's first frame, having seen that there are enough."""
         name, faults = self._reader.name, list[str]()
         found: list[tuple[int, Picture]] = []
+        self._opening_faults: list[str] = []  # Of the frames lost before the first.
         cut_short = False
         with closing(self._reader.entries(start, 1, faults)) as entries:
             for entry in entries:
                 if cut_short := self._is_past_end(entry):
                     break
-                if not found:
-                    self._opening_faults = faults.copy()
-                if start.reached(entry.index, entry.time) and (
-                    picture := self._load(entry, faults)
-                ):
+                if not start.reached(entry.index, entry.time):
+                    continue
+                if picture := self._load(entry, faults if found else self._opening_faults):
                     found.append((entry.index, picture))
                     if len(found) == needed:
                         return found[0]
 
+        faults = self._opening_faults + faults
         held = "only one frame" if found else "no frames"
         if faults:
             raise InputError(f"{name}: {faults[0]}, which leaves {held}; look for a whole copy")

@@ -1,10 +1,12 @@
 """Turn a decoded video frame into an upright Picture, with as little work as its format allows."""
 
 import struct
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from av import VideoFrame
-from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from bgsub.frames import Picture, Pixels, Yuv
 from bgsub.io.sources.pixels import Orientation
@@ -15,7 +17,6 @@ _BT2020_PRIMARIES, _PQ, _HLG = 9, 16, 18
 
 _PLANAR_420 = ("yuv420p", "yuvj420p", "yuva420p")
 _PLANAR = (*_PLANAR_420, "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "yuv411p", "yuv410p")
-_ACCURATE = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 class Converter:
@@ -28,14 +29,13 @@ class Converter:
         self._tags = _tags(first)
         self._gray = gray
         self._yuv: Yuv | None = None
-        self._transfer: str | None = None
+        self._tone_map: Callable[[Pixels], Pixels] | None = None
 
         if name.startswith(("gray", "ya", "mono")) or _has_gray_palette(first):
             deep = name.replace("be", "le") if name.startswith("gray1") else "gray16le"
             self._format = "grayf32le" if "f" in name else deep if depth > 8 else "gray"
         elif first.color_trc in (_PQ, _HLG) or first.color_primaries == _BT2020_PRIMARIES:
-            self._format = "rgb48le"
-            self._transfer = {_PQ: "pq", _HLG: "hlg"}.get(first.color_trc, "gamma")
+            self._format, self._tone_map = "rgb48le", _tone_map_for(first)
         elif name in (_PLANAR if gray else _PLANAR_420) and first.colorspace in _BT709 + _BT601:
             self._format = name
             full_range = first.color_range == ColorRange.JPEG or name.startswith("yuvj")
@@ -63,9 +63,19 @@ class Converter:
                 )
             dtype = {"gray": "u1", "rgb24": "3u1", "rgb48le": "3u2", "grayf32le": "f4"}
             planes = [_plane(frame, 0, dtype.get(self._format, "u2"))]
+        if self._tone_map:
+            planes = [self._tone_map(planes[0])]
         if self._interlaced:
             planes = [_deinterlace(plane) for plane in planes]
         return Picture(tuple(map(self.orientation.apply, planes)), self._yuv)
+
+
+def _tone_map_for(frame: VideoFrame) -> Callable[[Pixels], Pixels]:
+    from bgsub.io.sources.hdr import Transfer, to_standard  # Other video needs no numba.
+
+    transfers: dict[int, Transfer] = {_PQ: "pq", _HLG: "hlg"}
+    transfer = transfers.get(frame.color_trc, "gamma")
+    return partial(to_standard, transfer=transfer, wide_gamut=frame.color_primaries != _BT709[0])
 
 
 def _tags(frame: VideoFrame) -> tuple[str, int, int]:

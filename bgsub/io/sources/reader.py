@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,8 @@ from bgsub.io.sources.position import Position
 DEFAULT_FPS = 25.0
 MAX_SIDE = 8192
 MAX_PIXELS = 8192 * 4320
+
+ENDS_EARLY = "the file ends early"
 
 
 class Damaged(Exception):
@@ -30,24 +33,28 @@ class Entry:
     load: Callable[[], Picture]
 
 
+Entries = Generator[Entry, None, None]
+
+
 class Reader(ABC):
-    """Footage as it is stored. `count` is an estimate, and pixels are `aspect` times as wide as
-    they are high."""
+    """Footage as it is stored.
+
+    `count` is an estimate. `stretch` multiplies width and height to make the pixels square.
+    """
 
     name: str
     paths: tuple[Path, ...] = ()
     fps: float = DEFAULT_FPS
     count: int | None = None
-    aspect: float = 1.0
+    stretch: tuple[float, float] = (1, 1)
 
     @abstractmethod
-    def entries(
-        self, start: Position, step: int, faults: list[str]
-    ) -> Generator[Entry, None, None]:
+    def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
         """List the frames in order, adding to `faults` whatever is found wrong on the way.
 
         Those before `start` may be left out. With a `step`, `start` is a frame number, and all
-        but every `step`-th frame from it may be left out too.
+        but every `step`-th frame from it may be left out too. The start of later passes is
+        never before that of the first.
         """
 
     def label(self, index: int) -> str:
@@ -56,7 +63,7 @@ class Reader(ABC):
 
     def steady(
         self, read: Callable[[int], Pixels], count: int, start: Position, step: int
-    ) -> Generator[Entry, None, None]:
+    ) -> Entries:
         """The entries of footage that has a steady rate and can be read in any order."""
 
         def load(index: int) -> Picture:
@@ -64,6 +71,17 @@ class Reader(ABC):
 
         for index in range(start.frame_at(self.fps), count, step):
             yield Entry(index, index / self.fps, 1 / self.fps, partial(load, index))
+
+
+@contextmanager
+def as_damage(cause: str = "cannot be decoded") -> Generator[None, None, None]:
+    """Image libraries answer bad data with errors of every type. Make them all Damaged."""
+    try:
+        yield
+    except (InputError, Damaged, MemoryError):
+        raise
+    except Exception as error:
+        raise Damaged(cause) from error
 
 
 def check_size(name: object, width: int, height: int) -> None:

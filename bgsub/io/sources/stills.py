@@ -1,11 +1,13 @@
-"""Sequences of image files, and single files that may be animated."""
+"""Sequences of image files."""
 
 import io
-from collections.abc import Generator
-from contextlib import contextmanager, suppress
+import logging
+import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
+import imagecodecs
 import numpy as np
 from PIL import Image
 
@@ -14,7 +16,10 @@ from bgsub.frames import Picture, Pixels
 from bgsub.io.sources.files import TIFF_SUFFIXES
 from bgsub.io.sources.pixels import Orientation, plain, to_gray
 from bgsub.io.sources.position import Position
-from bgsub.io.sources.reader import Damaged, Entry, Reader, check_size, too_large
+from bgsub.io.sources.reader import Damaged, Entries, Reader, as_damage, check_size, too_large
+
+# libpng would otherwise remark on the colour profile of every frame.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 _EXIF_ORIENTATION = 0x0112
 # Pillow goes by content, and some of its other formats start outside programs.
@@ -26,16 +31,13 @@ class StillsReader(Reader):
 
     def __init__(self, name: str, paths: list[Path]) -> None:
         self.name, self.paths, self.count = name, tuple(paths), len(paths)
-        # Optimisers save a blank frame as gray, so the first alone does not show a gray sequence.
-        self._color = any(map(_is_color, (paths[0], paths[len(paths) // 2], paths[-1])))
+        self._color = _is_color(paths)
 
-    def entries(
-        self, start: Position, step: int, faults: list[str]
-    ) -> Generator[Entry, None, None]:
+    def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
         return self.steady(self._read, len(self.paths), start, step)
 
     def label(self, index: int) -> str:
-        return self.paths[index].name
+        return self.paths[index].name if len(self.paths) > 1 else "the image"
 
     def _read(self, index: int) -> Pixels:
         image = read_still(self.paths[index])
@@ -44,23 +46,82 @@ class StillsReader(Reader):
         return np.dstack([image] * 3) if self._color else to_gray(Picture((image,))).planes[0]
 
 
-def open_image(path: Path) -> Reader:
-    """A reader for a single image file."""
-    return StillsReader(str(path), [path])
+def animation_format(path: Path) -> str | None:
+    """Pillow's name for the format of an animated image, and None for any other file."""
+    quiet = warnings.catch_warnings(action="ignore")
+    with quiet, suppress(Damaged), as_damage(), _open(path, path.read_bytes()) as image:
+        return image.format if _is_animated(image) else None
+    return None
 
 
 def read_still(path: Path) -> Pixels:
     """An upright gray or RGB image, at its own depth. Raises Damaged."""
-    if path.suffix.lower() in TIFF_SUFFIXES:
+    if not path.is_file():
+        raise Damaged("is missing, or not a regular file")
+    try:
+        data = b"" if path.suffix.lower() in TIFF_SUFFIXES else path.read_bytes()
+        size = path.stat().st_size
+    except OSError as error:
+        raise Damaged(f"cannot be read ({error.strerror})") from None
+    if not size:
+        raise Damaged("is empty")
+    if not data:
         from bgsub.io.sources.tiff import read_tiff_still
 
         return read_tiff_still(path)
-    data = path.read_bytes()
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+    with as_damage(), _open(path, data) as image:
+        if _is_animated(image):
+            raise InputError(
+                f"{path}: is animated, not one frame of a sequence; give it on its own"
+            )
+        # Asked for EXIF that it has not met yet, Pillow decodes a whole PNG to look for it.
+        tag = image.getexif().get(_EXIF_ORIENTATION) if "exif" in image.info else None
+        return Orientation.from_exif(tag).apply(plain(_decode(image, data)))
 
 
-def _is_color(path: Path) -> bool:
-    with suppress(Damaged):
-        return read_still(path).ndim == 3
-    return False
+def _open(path: Path, data: bytes) -> Image.Image:
+    """Read the header only."""
+    try:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    except Image.DecompressionBombError:
+        raise too_large(path) from None
+    check_size(path, *image.size)
+    return image
+
+
+def _decode(image: Image.Image, data: bytes) -> Pixels:
+    """Pillow is slower than these decoders, and cuts 16-bit colour to 8, so it gets the rest."""
+    if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
+        # libjpeg fills a cut file with gray. Pillow has read up to the start of the scan.
+        if data.rfind(b"\xff\xd9") < image.fp.tell():  # type: ignore[attr-defined]
+            raise Damaged("is cut off")
+        return imagecodecs.jpeg8_decode(data)
+    if image.format == "PNG":
+        return imagecodecs.png_decode(data)
+    if image.format == "BMP" and len(data) < int.from_bytes(data[2:6], "little"):
+        raise Damaged("is cut off")
+    if image.format in ("BMP", "PPM", "JPEG2000", "TIFF"):
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+        if pixels is None:
+            raise Damaged("cannot be decoded")
+        return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    return np.asarray(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
+
+
+def _is_animated(image: Image.Image) -> bool:
+    # The further pictures in a phone's JPEG are depth maps and previews.
+    return image.format != "MPO" and getattr(image, "is_animated", False)
+
+
+def _is_color(paths: list[Path]) -> bool:
+    """Optimisers save a blank frame as gray, so the first frame alone does not tell."""
+    kinds = []
+    with warnings.catch_warnings(action="ignore"):  # Pillow warns of sizes that we then refuse.
+        for path in dict.fromkeys([paths[0], paths[len(paths) // 2], paths[-1]]):
+            with suppress(Damaged):
+                kinds.append(read_still(path).ndim)
+            if 3 in kinds:
+                break
+    return 3 in kinds or not kinds

@@ -4,8 +4,6 @@ import json
 import logging
 import math
 import struct
-from collections.abc import Generator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -18,7 +16,7 @@ from bgsub.frames import Pixels
 from bgsub.io.sources.arrays import read_raw
 from bgsub.io.sources.pixels import Orientation, plain
 from bgsub.io.sources.position import Position
-from bgsub.io.sources.reader import Damaged, Entry, Reader, check_size
+from bgsub.io.sources.reader import ENDS_EARLY, Damaged, Entries, Reader, as_damage, check_size
 
 # Damage is reported once, in our own words, unless the caller has set up logging.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -35,7 +33,7 @@ class TiffReader(Reader):
     def __init__(self, path: Path) -> None:
         self.name, self.paths = str(path), (path,)
         try:
-            with _open(path) as tiff:
+            with _open(path) as tiff, as_damage():
                 self._survey(tiff)
         except Damaged as cause:
             raise InputError(f"{path}: {cause}; look for a whole copy") from None
@@ -60,16 +58,14 @@ class TiffReader(Reader):
         self._pages = stored
         self.count = max(stored, declared) // self._channels
 
-    def entries(
-        self, start: Position, step: int, faults: list[str]
-    ) -> Generator[Entry, None, None]:
+    def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
         with _open(self.paths[0]) as tiff:
             whole = self._pages // self._channels
             for entry in self.steady(partial(self._read, tiff), whole, start, step):
                 if self._headless or self._channels > 1 or not _is_thumbnail(tiff, entry.index):
                     yield entry
         if self._cut:
-            faults.append("the file ends early")
+            faults.append(ENDS_EARLY)
 
     def _read(self, tiff: TiffFile, index: int) -> Pixels:
         if self._channels == 1:
@@ -87,32 +83,21 @@ class TiffReader(Reader):
             dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
             stored = read_raw(self.paths[0], first.dataoffsets[0], first.shape, dtype, number)
             return _as_shown(stored, first)
-        with _as_damage():
+        with as_damage():
             return _decode(self.name, tiff.pages.get(number).aspage())
 
 
 def read_tiff_still(path: Path) -> Pixels:
     """The image in a TIFF that is one frame of a sequence."""
-    with _open(path) as tiff, _as_damage():
+    with _open(path) as tiff, as_damage():
         pages = sum(not page.aspage().is_reduced for page in tiff.pages)
         if max(pages, (tiff.imagej_metadata or {}).get("images", 1)) > 1:
             raise InputError(f"{path}: is a stack, not one frame of a sequence; give it on its own")
         return _decode(str(path), tiff.pages.first)
 
 
-@contextmanager
-def _as_damage(cause: str = "cannot be decoded") -> Generator[None, None, None]:
-    """tifffile and its codecs answer bad data with errors of every type."""
-    try:
-        yield
-    except (InputError, Damaged):
-        raise
-    except Exception:
-        raise Damaged(cause) from None
-
-
 def _open(path: Path) -> TiffFile:
-    with _as_damage("is not a TIFF image, or has lost its header"):
+    with as_damage("is not a TIFF image, or has lost its header"):
         # These two would have tifffile list pages that it has guessed rather than read.
         tiff = TiffFile(path, is_scanimage=False, is_lsm=False)
         if not tiff.pages:
@@ -124,7 +109,7 @@ def _open(path: Path) -> TiffFile:
 def _declared_layout(tiff: TiffFile, name: str) -> tuple[list[tuple[str, int]], float | None]:
     """The axes that the pages run through, slowest first, and the seconds between frames."""
     first = tiff.pages.first
-    with _as_damage("has a description that cannot be understood"):
+    with as_damage("has a description that cannot be understood"):
         if imagej := tiff.imagej_metadata:
             axes = [(axis, int(imagej.get(axis, 1))) for axis in ("frames", "slices", "channels")]
             if first.samplesperpixel > 1 or math.prod(n for _, n in axes) != imagej.get("images"):
@@ -185,7 +170,7 @@ def _has_lost_pages(tiff: TiffFile) -> bool:
 
 def _is_thumbnail(tiff: TiffFile, number: int) -> bool:
     try:
-        with _as_damage():
+        with as_damage():
             page = tiff.pages.get(number).aspage()
             return page.is_reduced and page.shape != tiff.pages.first.shape
     except Damaged:

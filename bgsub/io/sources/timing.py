@@ -1,29 +1,30 @@
 """Frame rates and rising times, from what a video declares."""
 
 import math
-from itertools import islice, pairwise
+from itertools import pairwise
 from statistics import median
 
 import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+from bgsub.io.sources.container import Packet
 from bgsub.io.sources.reader import DEFAULT_FPS
 
 # A step back of more seconds than this is a clock that restarted, not frames out of order.
 _RESTART = 1.0
-# In formats whose clock may jump (MPEG-TS), FFmpeg's own tools close gaps of more seconds than this.
+# Where the clock may jump (MPEG-TS), FFmpeg's own tools close gaps of more seconds than this.
 _JUMP = 10.0
 
 
-def frame_rate(container: InputContainer, stream: VideoStream) -> float:
-    """The nominal rate or, where that is far from the truth, the mean. May consume packets."""
+def frame_rate(stream: VideoStream, opening: list[Packet]) -> float:
+    """The nominal rate or, where that is far from the truth, the mean."""
     nominal, mean = float(stream.guessed_rate or 0), float(stream.average_rate or 0)
     if stream.frames and mean and not math.isclose(nominal, mean, rel_tol=0.05):
         return mean
     tick = float(stream.time_base or 0)
     if not stream.frames and nominal >= 1000:  # Browsers give the rate of the clock instead.
-        ticks = sorted({p.pts for p in islice(container.demux(stream), 32) if p.pts is not None})
+        ticks = sorted({p.pts for p in opening if p.pts is not None})
         nominal = 1 / (median(b - a for a, b in pairwise(ticks)) * tick) if len(ticks) > 1 else 0
     return nominal or mean or DEFAULT_FPS
 
@@ -47,6 +48,7 @@ class Clock:
     def __init__(self, container: InputContainer, stream: VideoStream, fps: float) -> None:
         self._tick = float(stream.time_base or 0)
         self._period = self._length = 1 / fps
+        self._nominal = 1 / float(stream.guessed_rate or fps)
         may_jump = container.format.flags & av.format.Flags.ts_discont.value
         self._longest_gap = _JUMP if may_jump else math.inf
         self._origin: int | None = None
@@ -65,6 +67,6 @@ class Clock:
 
         gap, length = time - self._time, (duration or 0) * self._tick or self._period
         # Muxers give a frame the nominal length even where the rate has settled lower.
-        settled = math.isclose(gap, self._gap) and math.isclose(length, self._period, rel_tol=0.05)
+        settled = math.isclose(gap, self._gap) and math.isclose(length, self._nominal, rel_tol=0.05)
         self._time, self._gap, self._length = time, gap, length
         return time, gap if settled else length
