@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from bgsub.errors import BgsubError as BgsubError
     from bgsub.frames import Separation as Separation
     from bgsub.jobs.run import run as run
+    from bgsub.jobs.score import Score as Score
+    from bgsub.jobs.score import score as score
     from bgsub.jobs.separate import separate as separate
     from bgsub.lowrank.pca import PCAResult as PCAResult
     from bgsub.lowrank.pca import pca as pca
@@ -22,6 +24,8 @@ _HOMES = {
     "PCPResult": "lowrank.pcp",
     "Separation": "frames",
     "run": "jobs.run",
+    "Score": "jobs.score",
+    "score": "jobs.score",
     "separate": "jobs.separate",
     "pca": "lowrank.pca",
     "pcp": "lowrank.pcp",

@@ -1,0 +1,105 @@
+"""Score masks against ground truth."""
+
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from bgsub import threads
+from bgsub.errors import InputError
+from bgsub.frames import Mask
+from bgsub.io.masks import Masks, Run
+from bgsub.io.results import ResultFolder, Summary
+from bgsub.io.sources import Position, open_source
+from bgsub.io.truth import Truth
+from bgsub.jobs.identity import fingerprint
+from bgsub.jobs.options import StrPath
+from bgsub.vision.scores import Counts, count
+
+_MASK_NAMES = "masks", "mask.mp4"
+
+
+@dataclass(frozen=True)
+class Score(Counts):
+    """Pixel counts summed over the scored `frames`, and their precision, recall, F and IoU."""
+
+    frames: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def score(masks: StrPath, truth: StrPath) -> Score:
+    """Do what `bgsub score` does: score masks by the CDnet rule.
+
+    `masks` is a folder of numbered images, a video or a bgsub result, and `truth` is a scene's
+    folder or its groundtruth/. Raises `BgsubError` where they cannot be paired beyond doubt.
+    """
+    found = _find_masks(Path(masks), Truth(truth))
+    with closing(found.paired()) as pairs:
+        total = tally(pairs, found.truth)
+    if not total.true_positives + total.false_negatives:
+        found.notes.append("the truth has no foreground, so only the false positives mean anything")
+    return Score(**asdict(total) | {"notes": tuple(found.notes)})
+
+
+def tally(masks: Iterable[tuple[int, Mask]], truth: Truth) -> Score:
+    """Score masks that come with their frame's index, passing over frames without truth."""
+    scored = (pair for pair in masks if pair[0] in truth)
+    counts = list(
+        threads.ordered_map(
+            lambda pair: count(pair[1], truth[pair[0]]), scored, workers=threads.budget(), ahead=8
+        )
+    )
+    return Score(**asdict(sum(counts, Counts())), frames=len(counts))
+
+
+def _find_masks(path: Path, truth: Truth) -> Masks:
+    inside = [path / name for name in _MASK_NAMES if os.path.exists(path / name)]  # noqa: PTH110
+    if inside:
+        path = inside[0]
+    elif ResultFolder(path).summary():
+        raise InputError(f"{path}: this result has no masks; run again with --write masks")
+    whole = path.resolve()
+    summary = ResultFolder(whole.parent).summary() if whole.name in _MASK_NAMES else None
+    if summary is None or not {whole.name, f"{whole.name}/"} & summary["files"].keys():
+        return Masks(path, truth)
+
+    width, height = summary["input_width"], summary["input_height"]
+    if (width, height) != truth.size:
+        raise InputError(
+            f"{path}: comes from footage of {width}×{height}, but the truth is "
+            f"{truth.size[0]}×{truth.size[1]}; check that they belong together"
+        )
+    if not summary["complete"] and path.is_file():
+        raise InputError(
+            f"{path}: comes from damaged footage, so frames may be missing anywhere; "
+            "run again with --write masks, which are numbered"
+        )
+    settings, first = summary["settings"], _first_frame(path, summary)
+    run = Run(
+        frames=range(first, first + summary["frames"]),
+        size=(summary["width"], summary["height"]),
+        whole=first == 0 and settings["end"] is None,
+    )
+    notes = []
+    if run.size != truth.size:
+        notes.append(f"the masks were resized from {run.size[0]}×{run.size[1]} to fit the truth")
+    return Masks(path, truth, run, notes)
+
+
+def _first_frame(path: Path, summary: Summary) -> int:
+    """Where a run began. Only the numbered masks or the footage can turn a time into a frame."""
+    start = Position.parse(summary["settings"]["start"])
+    if not (start.in_seconds and start.value):
+        return int(start.value)
+    if numbers := [Path(name).stem for name in summary["files"] if name.startswith("masks/0")]:
+        return int(min(numbers)) - 1
+    if os.path.exists(summary["path"]):  # noqa: PTH110
+        footage = open_source(summary["path"], start=start)
+        if fingerprint(footage) == summary["fingerprint"]:
+            with closing(footage.frames()) as frames:
+                return next(frames).index
+    raise InputError(
+        f"{path}: starts at {start} of footage that has since moved or changed, so its first "
+        "frame is unknown; run again with --write masks, which are numbered"
+    )
