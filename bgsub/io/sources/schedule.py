@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import chain, count, pairwise
 
 from av import VideoFrame
+from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
 from bgsub.io.sources.container import Packet
 from bgsub.io.sources.timing import Clock
 
-# Every packet of these stands alone.
-INTRA_CODECS = frozenset({
+_INTRA_CODECS = frozenset({
     "mjpeg", "prores", "dnxhd", "cfhd", "dvvideo", "jpeg2000", "v210",
     "huffyuv", "ffvhuff", "utvideo", "magicyuv",
 })  # fmt: skip
@@ -37,14 +37,18 @@ class Slot:
     length: float = 0.0
 
 
+def is_intra(codec: VideoCodecContext) -> bool:
+    """Whether any packet can be decoded without the others."""
+    return codec.codec.canonical_name in _INTRA_CODECS
+
+
 def can_schedule(stream: VideoStream, first: VideoFrame, opening: list[Packet]) -> bool:
     """Whether packets tell all there is to know, judging by the first frame and packets."""
-    codec = stream.codec_context.codec.canonical_name
-    if codec in INTRA_CODECS:
+    if is_intra(stream.codec_context):
         return True
     stamps = [packet.pts for packet in opening if packet.pts is not None]
     return (
-        codec in _ONE_FRAME_A_PACKET
+        stream.codec_context.codec.canonical_name in _ONE_FRAME_A_PACKET
         and stream.container.format.name.startswith(("mov", "matroska"))
         and not first.interlaced_frame  # Each field may have its own packet.
         and len(set(stamps)) == len(opening)

@@ -1,6 +1,7 @@
 """Frame rates and rising times, from what a video declares."""
 
 import math
+import re
 from itertools import pairwise
 from statistics import median
 
@@ -32,12 +33,17 @@ def frame_rate(stream: VideoStream, opening: list[Packet]) -> float:
 def frame_count(container: InputContainer, stream: VideoStream, fps: float) -> int | None:
     """An estimate of the number of frames."""
     seconds = float((stream.duration or 0) * (stream.time_base or 0))
-    by_time = round((seconds or (container.duration or 0) / av.time_base) * fps)
+    # Matroska's own duration includes sound that goes on after the picture.
+    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        began = float((stream.start_time or 0) * (stream.time_base or 0))
+        seconds = seconds or int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3]) - began
+    by_time = max(0, round((seconds or (container.duration or 0) / av.time_base) * fps))
     if container.format.name == "avi":
         # Dropped frames are declared but not indexed. A cut file has no index.
         index = stream.index_entries
         whole = len(index) and index[len(index) - 1].timestamp >= 0.9 * (stream.frames - 1)
-        return (len(index) if whole else stream.frames) or None
+        declared = stream.frames if stream.frames < container.size else 0  # Else a placeholder.
+        return (len(index) if whole else declared) or None
     # An edit list hides declared frames, and a fragmented file declares only its first few.
     return (stream.frames if abs(stream.frames - by_time) <= 1 else by_time) or None
 
