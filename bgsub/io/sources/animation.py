@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import imageio.v3 as iio
+from imageio.plugins.pillow import PillowPlugin
 
 from bgsub.frames import Picture
 from bgsub.io.sources.position import Position
@@ -24,7 +25,7 @@ class AnimationReader(Reader):
             with (
                 as_damage(),
                 self.paths[0].open("rb") as file,
-                iio.imopen(file, "r", plugin="pillow") as image,
+                iio.imopen(file, "r", plugin=PillowPlugin) as image,
             ):
                 self.count = image.properties(index=...).n_images or 0
                 for index in range(self.count):

@@ -227,7 +227,7 @@ class Footage:
             return None
         others = len(set(faults)) - 1
         more = f" (and {others} more {'fault' if others == 1 else 'faults'})" if others else ""
-        expected = self.info.expected_frames or 0
+        expected = (self.info.expected_frames or 0) + len(self._opening_faults)
         share = f"{count} of {expected}" if expected > count else count
         read = f"{share} frames ({self.duration:.1f} s) could be read"
         return f"{self._reader.name}: {faults[0]}{more}; {read}"

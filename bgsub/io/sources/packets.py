@@ -16,6 +16,8 @@ from bgsub.io.sources.reader import ENDS_EARLY
 _OVERHEAD = 64
 # Room for the tags and padding at the end of a whole file.
 _TRAILER = 4096
+# MPEG-TS flags a packet up to this many before the hole.
+_FLAG_LEAD = 2
 
 
 def packets(
@@ -24,11 +26,12 @@ def packets(
     """The stream's whole packets. What the file has lost is added to `faults`."""
     kind = container.format.name.partition(",")[0]
     listed = len(stream.index_entries) if kind in ("mov", "avi") else 0
-    watch = _Watch(kind, period=1 / float(stream.guessed_rate or 25))
+    watch = _Watch(kind, stream)
     count, torn = 0, False
     try:
         for packet in container.demux():
             if not packet.size:
+                count += packet.stream_index == stream.index and packet.dts is not None
                 continue
             if packet.stream_index != stream.index:
                 watch.note(packet)
@@ -56,30 +59,34 @@ class _Watch:
     A gap in time alone is a variable rate, and one in bytes is padding; both together are a loss.
     """
 
-    def __init__(self, kind: str, period: float) -> None:
-        self._kind, self._period = kind, period
+    def __init__(self, kind: str, stream: VideoStream) -> None:
+        self._kind, self._period = kind, 1 / float(stream.guessed_rate or 25)
+        # The bytes of an alpha channel are not counted in a packet's size.
+        self._bytes_add_up = kind == "matroska" and "alpha_mode" not in map(
+            str.lower, stream.metadata
+        )
         self._packets = self._bytes = 0
         self._seconds = self._video_seconds = 0.0
-        self._broken = False
+        self._suspect = -1
 
-    def note(self, packet: Packet) -> float:
-        """Count a packet of any stream, and return when it ends."""
+    def note(self, packet: Packet) -> None:
+        """Count a packet of any stream."""
         stamp = packet.pts if packet.pts is not None else packet.dts or 0
         end = float((stamp + (packet.duration or 0)) * (packet.time_base or 0))
         self._packets += 1
         self._bytes += packet.size + _OVERHEAD
         self._seconds = max(self._seconds, end)
-        return end
 
     def follows_a_hole(self, packet: Packet) -> bool:
         """Count a video packet, and tell whether some were lost just before it."""
-        if self._kind == "mpegts":  # Reordering hides gaps in pts. A joined file has a keyframe.
-            time = float((packet.dts or 0) * (packet.time_base or 0))
-            skipped = (self._broken or packet.is_corrupt) and not packet.is_keyframe
-            self._broken = packet.is_corrupt
+        if self._kind == "mpegts":  # Where whole files were joined, a keyframe follows.
+            self._suspect = _FLAG_LEAD if packet.is_corrupt else self._suspect - 1
+            skipped = self._suspect >= 0 and not packet.is_keyframe
         else:
-            time = float((packet.pts or 0) * (packet.time_base or 0))
-            skipped = self._kind == "matroska" and (packet.pos or 0) > self._bytes
+            skipped = self._bytes_add_up and (packet.pos or 0) > self._bytes + _OVERHEAD
+        # Reordering leaves gaps in pts, but Matroska's dts lags behind a true one.
+        stamp = packet.dts if self._kind == "mpegts" else packet.pts
+        time = float((stamp or 0) * (packet.time_base or 0))
         jumped = self._video_seconds > 0 and time > self._video_seconds + self._period / 2
         self._video_seconds = max(self._video_seconds, time + self._period)
         self._bytes = packet.pos or self._bytes
@@ -88,7 +95,7 @@ class _Watch:
 
     def stopped_short(self, container: InputContainer) -> bool:
         """Whether the packets ended well before the file says that they would."""
-        unread = container.size - self._bytes
+        unread = (container.size or 0) - self._bytes
         declared = (container.duration or 0) / av.time_base
         early = self._seconds + max(1.0, 2 * self._period) < declared
         if self._kind in ("matroska", "avi"):  # Here a whole file may hold its last frame for long.

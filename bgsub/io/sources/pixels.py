@@ -69,7 +69,8 @@ def resized(picture: Picture, width: int, height: int) -> Picture:
     sizes = (width, height), chroma, chroma
     # Read-only arrays are copied too: numba would compile each kernel again for them.
     planes = (
-        np.require(plane, requirements="CAWE") for plane in map(_resize, picture.planes, sizes)
+        np.require(plane, requirements=["C", "A", "W", "E"])
+        for plane in map(_resize, picture.planes, sizes)
     )
     return Picture(tuple(planes), picture.yuv)
 

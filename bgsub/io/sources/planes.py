@@ -3,10 +3,11 @@
 import struct
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from av import VideoFrame
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from bgsub.frames import Picture, Pixels, Yuv
 from bgsub.io.sources.pixels import Orientation
@@ -50,7 +51,9 @@ class Converter:
                 frame = reformatter.reformat(
                     frame,
                     format=self._format,
-                    dst_colorspace="itu709" if self._yuv.matrix == "bt709" else "itu601",
+                    dst_colorspace=Colorspace[
+                        "ITU709" if self._yuv.matrix == "bt709" else "ITU601"
+                    ],
                     src_color_range=frame.color_range,
                     dst_color_range=ColorRange.JPEG if self._yuv.full_range else ColorRange.MPEG,
                     threads=1,
@@ -85,15 +88,19 @@ def _tags(frame: VideoFrame) -> tuple[str, int, int]:
 def _plane(frame: VideoFrame, number: int, pixel_type: str) -> Pixels:
     """A view of one plane, without the padding of its rows."""
     plane, pixel = frame.planes[number], np.dtype(pixel_type)
-    rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)
+    rows = _bytes_of(plane).reshape(plane.height, -1)
     rows = rows[:: 1 if plane.line_size > 0 else -1, : plane.width * pixel.itemsize]
     return rows.view(pixel.base).reshape(plane.height, plane.width, *pixel.shape)
+
+
+def _bytes_of(plane: Any) -> Pixels:
+    return np.frombuffer(plane, np.uint8)
 
 
 def _has_gray_palette(frame: VideoFrame) -> bool:
     if frame.format.name != "pal8":
         return False
-    palette = np.frombuffer(frame.planes[1], np.uint8).reshape(-1, 4)[:, :3]
+    palette = _bytes_of(frame.planes[1]).reshape(-1, 4)[:, :3]
     return bool((palette == palette[:, :1]).all())
 
 

@@ -28,7 +28,11 @@ class Position:
         if isinstance(typed, Position):
             return typed
         value = _number_in(typed.strip()) if isinstance(typed, str) else typed
-        if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf:
+        if (
+            isinstance(value, int | float | Real)
+            and not isinstance(value, bool)
+            and 0 <= value < 1e18
+        ):
             return cls(int(value)) if isinstance(value, Integral) else cls(float(value), True)
         raise InputError(
             f"{typed!r} is not a place in a video; "

@@ -98,6 +98,8 @@ def _decode(image: Image.Image, data: bytes) -> Pixels:
             raise Damaged("is cut off")
         return imagecodecs.jpeg8_decode(data)
     if image.format == "PNG":
+        if data.rfind(b"IEND") < 0:
+            raise Damaged("is cut off")
         return imagecodecs.png_decode(data)
     if image.format == "BMP" and len(data) < int.from_bytes(data[2:6], "little"):
         raise Damaged("is cut off")

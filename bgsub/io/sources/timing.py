@@ -7,6 +7,7 @@ from statistics import median
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.video.stream import VideoStream
 
 from bgsub.io.sources.container import Packet
@@ -42,7 +43,9 @@ def frame_count(container: InputContainer, stream: VideoStream, fps: float) -> i
         # Dropped frames are declared but not indexed. A cut file has no index.
         index = stream.index_entries
         whole = len(index) and index[len(index) - 1].timestamp >= 0.9 * (stream.frames - 1)
-        declared = stream.frames if stream.frames < container.size else 0  # Else a placeholder.
+        declared = (
+            stream.frames if stream.frames < (container.size or 0) else 0
+        )  # Else a placeholder.
         return (len(index) if whole else declared) or None
     # An edit list hides declared frames, and a fragmented file declares only its first few.
     return (stream.frames if abs(stream.frames - by_time) <= 1 else by_time) or None
@@ -55,7 +58,7 @@ class Clock:
         self._tick = float(stream.time_base or 0)
         self._period = self._length = 1 / fps
         self._nominal = 1 / float(stream.guessed_rate or fps)
-        may_jump = container.format.flags & av.format.Flags.ts_discont.value
+        may_jump = Flags.ts_discont in Flags(container.format.flags)
         self._longest_gap = _JUMP if may_jump else math.inf
         self._origin: int | None = None
         self._offset, self._time, self._gap = 0.0, -self._period, 0.0

@@ -39,9 +39,7 @@ class VideoReader(Reader):
             opening = list(islice(listed, 2 * REORDER_DEPTH))
             first = first_frame(stream.codec_context, chain(opening, listed))
             if first is None:
-                raise InputError(
-                    f"{path}: none of its frames can be decoded; look for a whole copy"
-                )
+                raise InputError(f"{path}: no frame of it can be decoded; look for a whole copy")
             self._converter = Converter(first, gray)
             aspect = float(stream.sample_aspect_ratio or 1)
             self.stretch = (1, aspect) if self._converter.orientation.transpose else (aspect, 1)
