@@ -82,8 +82,8 @@ class Frame:
 class VideoInfo:
     """What is known of a source before it is read through.
 
-    `width` and `height` are those of its pictures. `expected_frames` is an estimate, since
-    containers lie, and None where there is nothing to go by.
+    `width` and `height` are those of its pictures, which are `scale` times the input's.
+    `expected_frames` is an estimate, since containers lie, and None with nothing to go by.
     """
 
     name: str
@@ -91,6 +91,7 @@ class VideoInfo:
     height: int
     fps: float
     expected_frames: int | None
+    scale: float = 1.0
 
 
 class Source(Protocol):

@@ -129,7 +129,9 @@ class Footage:
         self.full_size = max(1, round(width * across)), max(1, round(height * down))
         width, height = (max(1, round(side * scale)) for side in self.full_size)
         check_size(reader.name, width, height)
-        self.info = VideoInfo(reader.name, width, height, reader.fps, self._expected_frames())
+        self.info = VideoInfo(
+            reader.name, width, height, reader.fps, self._expected_frames(), scale
+        )
 
     def frames(self, step: int = 1) -> Generator[Frame, None, None]:
         """Read from the start, giving the first frame and every `step`-th after it."""

@@ -1,0 +1,183 @@
+"""A low-rank model that is fitted to some samples and then explains any other, robustly.
+
+A sample x has shape (channels, points), and is modelled as
+
+    x = (1 + gain) · mean + offset + Σₖ cₖ · basisₖ + sparse
+
+where the offset applies to the first channel. Gain and offset are always there, so a change of
+overall level needs no learning. `coefficients` are (gain, offset, c₁, c₂, ...).
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgsub.frames import Floats, Mask
+from bgsub.jit import kernel
+
+# Points that the coefficients are estimated from: more are steadier, and slower.
+PROBES = 768
+# A direction is kept if it holds this many times the variance of the median one, which is noise.
+ABOVE_NOISE = 3.0
+_MAX_REWEIGHTINGS = 12
+# Inverse variances of gain, offset and each c. They settle what the data leave open, such as
+# gain against offset in a flat sample.
+_GAIN_PRIOR, _OFFSET_PRIOR, _BASIS_PRIOR = 1.0, 0.1, 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """`vectors` is (1 + rank, channels, ...): the mean, then directions of unit-variance c."""
+
+    vectors: Floats
+
+    @classmethod
+    def fit(cls, samples: Floats, max_rank: int) -> tuple[Self, Floats]:
+        """The mean and leading directions of (n, channels, ...) samples, and their coefficients.
+
+        The samples are centred in place.
+        """
+        count = len(samples)
+        mean = samples.mean(axis=0)
+        samples -= mean
+        flat = samples.reshape(count, -1)
+        variances, directions = np.linalg.eigh((flat @ flat.T).astype(np.float64))
+        noise = max(float(np.median(variances)), 1e-3 * flat.size / count)
+        rank = min(max_rank, int((variances > ABOVE_NOISE * noise).sum()))
+        scores = (directions[:, ::-1][:, :rank] * np.sqrt(count)).astype(np.float32)
+        basis = (scores.T / np.float32(count) @ flat).reshape(rank, *mean.shape)
+        return cls(np.concatenate([mean[None], basis])), np.pad(scores, ((0, 0), (2, 0)))
+
+    @property
+    def mean(self) -> Floats:
+        """The sample whose coefficients are all zero."""
+        mean: Floats = self.vectors[0]
+        return mean
+
+    def coefficients(self, sample: Floats, variance: Floats) -> Floats:
+        """Fit a sample by iteratively reweighted least squares, so that outliers have no say.
+
+        `variance` is the noise at each point of the first channel.
+        """
+        rank, channels = len(self.vectors) - 1, len(sample)
+        coefficients = np.zeros(rank + 2, np.float32)
+        _reweighted_fit(
+            self.vectors.reshape(rank + 1, channels, -1),
+            sample.reshape(channels, -1),
+            variance.reshape(-1),
+            min(PROBES, variance.size),
+            coefficients,
+        )
+        return coefficients
+
+    def synthesise(self, coefficients: Floats) -> Floats:
+        """The low-rank sample with these coefficients."""
+        sample = np.empty_like(self.mean)
+        _combine(self.vectors.reshape(len(self.vectors), -1), coefficients, sample.reshape(-1))
+        sample[0] += coefficients[1]
+        return sample
+
+
+@kernel
+def _combine(vectors: Floats, coefficients: Floats, out: Floats) -> None:
+    for start in range(0, len(out), 2048):  # A block of the sum stays in the first-level cache.
+        block, mean = out[start : start + 2048], vectors[0, start : start + 2048]
+        gain = np.float32(1) + coefficients[0]
+        for i in range(len(block)):
+            block[i] = gain * mean[i]
+        for k in range(1, len(vectors)):
+            direction, weight = vectors[k, start : start + 2048], coefficients[k + 1]
+            for i in range(len(block)):
+                block[i] += weight * direction[i]
+
+
+@kernel
+def _reweighted_fit(
+    vectors: Floats, sample: Floats, variance: Floats, probes: int, coefficients: Floats
+) -> None:
+    channels, points = sample.shape
+    unknowns, equations = len(coefficients), channels * probes
+    one = np.float32(1)
+    # The columns of the design matrix and, last, the residual, all in units of the noise.
+    design = np.empty((unknowns + 1, equations), np.float32)
+    for probe in range(probes):
+        jitter = probe * 0.6180339887 % 1  # Even strides could all fall in one image column.
+        point = int((probe + jitter) * points / probes)
+        scale = one / np.sqrt(variance[point] + np.float32(4))
+        for channel in range(channels):
+            at, mean = channel * probes + probe, vectors[0, channel, point]
+            design[0, at] = scale * mean
+            design[1, at] = scale if channel == 0 else 0
+            for k in range(2, unknowns):
+                design[k, at] = scale * vectors[k - 1, channel, point]
+            design[unknowns, at] = scale * (sample[channel, point] - mean)
+    residual = design[unknowns]
+    weight = np.empty(equations, np.float32)
+    system = np.empty((unknowns, unknowns + 1), np.float64)
+    for _ in range(_MAX_REWEIGHTINGS):
+        _weigh(residual, probes, weight)
+        for i in range(unknowns):
+            for j in range(i, unknowns + 1):
+                total = np.float32(0)
+                for at in range(equations):
+                    total += weight[at] * design[i, at] * design[j, at]
+                system[i, j] = total
+            prior = _GAIN_PRIOR if i == 0 else _OFFSET_PRIOR if i == 1 else _BASIS_PRIOR
+            system[i, i] = system[i, i] * (1 + 1e-5) + prior  # Above the float32 sums' rounding.
+            system[i, unknowns] -= prior * coefficients[i]
+        improvement = _solve(system)
+        for i in range(unknowns):
+            step = np.float32(system[i, unknowns])
+            coefficients[i] += step
+            for at in range(equations):
+                residual[at] -= step * design[i, at]
+        if improvement < 1:
+            break
+
+
+@kernel
+def _weigh(residual: Floats, probes: int, weight: Floats) -> None:
+    """Geman–McClure weights, one for all channels of a point.
+
+    Their scale is a harmonic mean, which the best-fitting points set: it holds even when most
+    points are outliers.
+    """
+    one = np.float32(1)
+    for probe in range(probes):
+        weight[probe] = 0
+    for start in range(0, len(residual), probes):
+        channel = residual[start : start + probes]
+        for probe in range(probes):
+            weight[probe] += channel[probe] * channel[probe]
+    closeness = np.float32(0)
+    for probe in range(probes):
+        closeness += one / (one + weight[probe])
+    inverse_scale = closeness / np.float32(4 * probes)
+    for probe in range(probes):
+        root = one / (one + weight[probe] * inverse_scale)
+        weight[probe] = root * root
+    for start in range(probes, len(residual), probes):
+        copy = weight[start : start + probes]
+        for probe in range(probes):
+            copy[probe] = weight[probe]
+
+
+@kernel
+def _solve(system: NDArray[np.float64]) -> float:
+    """Solve [A | b] into its last column, from A's upper triangle, and return bᵀA⁻¹b.
+
+    numba's own solver would cost half a second of imports at every start.
+    """
+    size, energy = len(system), 0.0
+    for i in range(size):
+        energy += system[i, size] * system[i, size] / system[i, i]
+        for j in range(i + 1, size):
+            for k in range(j, size + 1):
+                system[j, k] -= system[i, j] / system[i, i] * system[i, k]
+    for i in range(size - 1, -1, -1):
+        for j in range(i + 1, size):
+            system[i, size] -= system[i, j] * system[j, size]
+        system[i, size] /= system[i, i]
+    return energy

@@ -1,0 +1,189 @@
+"""Where the camera points now, relative to a reference image."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bgsub.frames import Floats, Mask, Pixels
+from bgsub.vision.grid import resized
+
+# The camera is still if this share of the edges, of both directions, has not moved.
+EDGES_IN_PLACE = 0.4
+# The view is the same if this share of the reference's textured tiles can be found.
+TILES_FOUND = 0.12
+# Tracked corners must agree on a motion over this share of the frame; less is an object moving.
+SPREAD = 0.3
+_TILE = 12
+_REACH = 2  # An edge is probed this many cells to each side.
+_SMALLEST = 32  # A frame with a shorter side has too little in it to align by.
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """An affine map from the reference's cells to a frame's; None where they are the same."""
+
+    matrix: NDArray[np.float64] | None = None
+
+    def to_frame(self, plane: Pixels, *, outside: float | None = None, zoom: float = 1) -> Pixels:
+        """Move a plane of the reference into the frame. It has `zoom` pixels per cell."""
+        return self._warp(plane, 0, outside, zoom)
+
+    def to_reference(
+        self, plane: Pixels, *, outside: float | None = None, zoom: float = 1
+    ) -> Pixels:
+        """Move a plane of the frame onto the reference. It has `zoom` pixels per cell."""
+        return self._warp(plane, cv2.WARP_INVERSE_MAP, outside, zoom)
+
+    def image_to_frame(self, image: Floats, *, outside: float | None = None) -> Floats:
+        """`to_frame` for a stack of planes."""
+        if self.matrix is None:
+            return image
+        return np.stack([self.to_frame(plane, outside=outside) for plane in image])
+
+    def image_to_reference(self, image: Floats) -> Floats:
+        """`to_reference` for a stack of planes."""
+        return image if self.matrix is None else np.stack([self.to_reference(p) for p in image])
+
+    def shifts(self, shape: tuple[int, ...]) -> NDArray[np.float64]:
+        """How far each corner of a frame of this shape has moved, in cells: (4, 2)."""
+        corners = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]) * (shape[1], shape[0], 1)
+        return corners @ (
+            np.zeros((3, 2)) if self.matrix is None else (self.matrix - np.eye(2, 3)).T
+        )
+
+    def _warp(self, plane: Pixels, flags: int, outside: float | None, zoom: float) -> Pixels:
+        if self.matrix is None:
+            return plane
+        return cv2.warpAffine(
+            plane,
+            self.matrix * (1, 1, zoom),
+            (plane.shape[1], plane.shape[0]),
+            flags=cv2.INTER_LINEAR | flags,
+            borderMode=cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT,
+            borderValue=(outside or 0,),
+        )
+
+
+STILL = Pose()
+
+
+class View:
+    """Finds a reference luma again in other frames, whatever their light and objects."""
+
+    def __init__(self, luma: Floats) -> None:
+        self._luma = luma
+        self._blind = min(luma.shape) < _SMALLEST
+
+    def locate(self, luma: Floats) -> Pose | None:
+        """The camera's pose in a frame; None if the frame does not show this view."""
+        if self._blind or self._edges_in_place(luma):
+            return STILL
+        relief = _relief(luma)
+        unmoved = self._agreement(relief)
+        if (pose := self._track(relief)) is not None:
+            moved = self._agreement(pose.to_reference(relief))
+            # Tracking finds a motion in anything. Believe it if clearly more tiles gain than lose.
+            gained = np.mean(1 - moved < 0.7 * (1 - unmoved) - 0.02)
+            lost = np.mean(1 - unmoved < 0.7 * (1 - moved) - 0.02)
+            if gained > 2 * lost + 0.05 and np.mean(moved > 0.6) > TILES_FOUND:
+                return pose
+        return STILL if np.mean(unmoved > 0.6) > TILES_FOUND else None
+
+    def _edges_in_place(self, luma: Floats) -> bool:
+        """The quick test: is each edge's middle still as far between its two sides?"""
+        probes, expected = self._edges
+        if not probes.size:  # A blank view is matched by a blank frame.
+            return not View(luma)._edges[0].size
+        in_place = np.abs(_edge_phase(luma, probes) - expected) < 0.08
+        return bool(in_place.sum(axis=1).min() > EDGES_IN_PLACE * in_place.shape[1])
+
+    @cached_property
+    def _edges(self) -> tuple[NDArray[np.intp], Floats]:
+        """Flat indices (before, middle, after; direction; edge) of the tiles' strongest edges."""
+        rows, columns = ((side - 2 * _REACH) // _TILE for side in self._luma.shape)
+        width = self._luma.shape[1]
+        inside = np.s_[_REACH : _REACH + rows * _TILE, _REACH : _REACH + columns * _TILE]
+        smooth = cv2.blur(self._luma, (3, 3))
+        directions = []
+        for across, down in ((1, 0), (0, 1)):
+            slope = np.abs(cv2.Sobel(smooth, -1, across, down, scale=1 / 8))[inside]
+            tiles = (
+                slope.reshape(rows, _TILE, columns, _TILE)
+                .swapaxes(1, 2)
+                .reshape(rows * columns, -1)
+            )
+            steepest = tiles.max(axis=1)
+            chosen = np.argsort(-steepest)[: max(4, len(tiles) // 2)]
+            directions.append((chosen[steepest[chosen] > 0.5], tiles.argmax(axis=1)))
+        count = min(len(chosen) for chosen, _ in directions)
+        probes = np.empty((3, 2, count), np.intp)
+        for axis, (chosen, cell) in enumerate(directions):
+            tile = chosen[:count]
+            y = _REACH + tile // columns * _TILE + cell[tile] // _TILE
+            x = _REACH + tile % columns * _TILE + cell[tile] % _TILE
+            probes[:, axis] = y * width + x + np.c_[[-_REACH, 0, _REACH]] * (width if axis else 1)
+        return probes, _edge_phase(self._luma, probes)
+
+    @cached_property
+    def _relief(self) -> Mask:
+        return _relief(self._luma)
+
+    @cached_property
+    def _corners(self) -> Pixels | None:
+        spacing = max(self._luma.shape) / 16
+        return cv2.goodFeaturesToTrack(self._relief, 80, 0.01, spacing, blockSize=7)
+
+    def _track(self, relief: Mask) -> Pose | None:
+        if self._corners is None:
+            return None
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(
+            self._relief,
+            relief,
+            self._corners,
+            self._corners.copy(),
+            winSize=(16, 16),
+            maxLevel=3,
+            criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03),
+        )
+        before, after = self._corners[found > 0], moved[found > 0]
+        if len(before) < 8:
+            return None
+        matrix, agree = cv2.estimateAffine2D(before, after, ransacReprojThreshold=1, maxIters=200)
+        if matrix is None or agree.sum() < 8:
+            return None
+        covered = cv2.contourArea(cv2.convexHull(before[agree[:, 0] > 0]))
+        return Pose(cast("NDArray[np.float64]", matrix)) if covered > SPREAD * relief.size else None
+
+    def _agreement(self, relief: Pixels) -> Floats:
+        """The correlation of two reliefs in each tile where the reference has texture."""
+        ours, energy = self._texture
+        theirs = np.subtract(relief, 128, dtype=np.float32)
+        correlation = 2 * _per_tile(ours * theirs) / (energy + _per_tile(theirs * theirs) + 1)
+        return cast("Floats", correlation[energy >= min(25, np.median(energy))])
+
+    @cached_property
+    def _texture(self) -> tuple[Floats, Floats]:
+        centred = np.subtract(self._relief, 128, dtype=np.float32)
+        return centred, _per_tile(centred * centred)
+
+
+def _per_tile(plane: Floats) -> Floats:
+    rows, columns = (side // _TILE for side in plane.shape)
+    return resized(plane[: rows * _TILE, : columns * _TILE], (rows, columns), cv2.INTER_AREA)
+
+
+def _edge_phase(luma: Floats, probes: NDArray[np.intp]) -> Floats:
+    before, middle, after = luma.take(probes)
+    step = after - before
+    return cast("Floats", (middle - before) * step / (step * step + 1e-3))
+
+
+def _relief(luma: Floats) -> Mask:
+    """Detail divided by the contrast around it: the same under any light."""
+    detail = cv2.GaussianBlur(luma, (5, 5), 0) - cv2.blur(luma, (11, 11))
+    contrast = cv2.blur(np.abs(detail), (15, 15)) + 1
+    return cast("Mask", cv2.addWeighted(detail / contrast, 48, detail, 0, 128, dtype=cv2.CV_8U))

@@ -1,0 +1,117 @@
+"""The background at full resolution: one sharp plate, lit by the model on the working grid.
+
+Each background is the plate times a smooth gain, and that gain is linear in the model's
+coefficients, so the full-size backgrounds have the model's low rank.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self, cast
+
+import cv2
+import numpy as np
+
+from bgsub.frames import Floats, Mask, Picture, Pixels
+from bgsub.jit import kernel
+from bgsub.vision.align import Pose
+from bgsub.vision.grid import Grid, computable, resized
+from bgsub.vision.light import PEDESTAL
+
+
+@dataclass(frozen=True, eq=False)
+class Detail:
+    """A plate in the planes and units of the input, as float32, and its image on the grid."""
+
+    grid: Grid
+    plate: Picture
+    image: Floats
+
+    @classmethod
+    def average(
+        cls,
+        grid: Grid,
+        pictures: Sequence[Picture],
+        poses: Sequence[Pose],
+        clear: Sequence[Mask],
+        image: Floats,
+    ) -> Self:
+        """Average the pictures where they are `clear` of objects, and light that as `image`."""
+        like = pictures[0]
+        planes = []
+        for k, target in enumerate(grid.in_planes(image, like)):
+            shape = like.planes[k].shape
+            zoom = grid.factor / (2 if k else 1)
+            total = np.zeros(shape, np.float32)
+            for picture, pose, cells in zip(pictures, poses, clear, strict=True):
+                aligned = pose.to_reference(computable(picture.planes[k]), zoom=zoom)
+                cv2.accumulate(aligned, total, _per_pixel(cells, shape, zoom))
+            count = _per_pixel(np.count_nonzero(clear, axis=0).astype(np.float32), shape, zoom)
+            count = count if total.ndim == 2 else count[..., None]
+            planes.append(np.where(count > 0, total / np.maximum(count, 1), resized(target, shape)))
+        # Each cell was averaged over other pictures than its neighbours, and so in other light.
+        rough = cls(grid, Picture(tuple(planes), like.yuv), image)
+        gains = rough._gains(image, grid.shrink(rough.plate))
+        for k, (plane, gain) in enumerate(zip(planes, gains, strict=True)):
+            cells = _per_pixel(gain, plane.shape, grid.factor / (2 if k else 1))
+            rough._light(plane, cells, plane)
+        return rough
+
+    def render(self, background: Floats, pose: Pose, dtype: np.dtype[np.generic]) -> Picture:
+        """The full-size picture of a background image, moved into a frame's pose."""
+        planes = []
+        for k, gain in enumerate(self._gains(background, self.image)):
+            plate = self.plate.planes[k]
+            lit = np.empty(plate.shape, computable(np.empty(0, dtype)).dtype)
+            self._light(plate, resized(gain, plate.shape), lit)
+            planes.append(
+                in_type(pose.to_frame(lit, zoom=self.grid.factor / (2 if k else 1)), dtype)
+            )
+        return Picture(tuple(planes), self.plate.yuv)
+
+    @property
+    def _pedestal(self) -> float:
+        return PEDESTAL * self.grid.unit - self.grid.black
+
+    def _gains(self, wanted: Floats, present: Floats) -> list[Floats]:
+        planes = (self.grid.in_planes(image, self.plate) for image in (wanted, present))
+        return [
+            (new + self._pedestal) / np.maximum(old + self._pedestal, self.grid.unit)
+            for new, old in zip(*planes, strict=True)
+        ]
+
+    def _light(self, plate: Floats, gain: Floats, out: Pixels) -> None:
+        low, high, rounding = -np.inf, np.inf, 0.0
+        if out.dtype.kind == "u":
+            low, high, rounding = 0.0, float(np.iinfo(out.dtype).max), 0.5
+        flat = plate.reshape(-1), gain.reshape(-1), out.reshape(-1)
+        _multiply(*flat, self._pedestal, rounding, low, high)
+
+
+def in_type(plane: Pixels, dtype: np.dtype[np.generic]) -> Pixels:
+    """Convert to `dtype`, rounding and saturating if that holds whole numbers."""
+    if plane.dtype != dtype and dtype.kind in "iu":
+        limits = np.iinfo(cast("np.dtype[np.integer]", dtype))
+        plane = np.rint(plane).clip(limits.min, limits.max)
+    return plane.astype(dtype, copy=False)
+
+
+def _per_pixel(cells: Pixels, shape: tuple[int, ...], zoom: float) -> Pixels:
+    """Repeat each cell over its own pixels, also where the last cells are part-filled."""
+    whole = (int(np.ceil(cells.shape[0] * zoom)), int(np.ceil(cells.shape[1] * zoom)))
+    return np.ascontiguousarray(resized(cells, whole, cv2.INTER_NEAREST)[: shape[0], : shape[1]])
+
+
+@kernel
+def _multiply(
+    plate: Floats,
+    gain: Floats,
+    out: Pixels,
+    pedestal: float,
+    rounding: float,
+    low: float,
+    high: float,
+) -> None:
+    before, after = np.float32(pedestal), np.float32(rounding - pedestal)
+    for i in range(len(out)):
+        value = (plate[i] + before) * gain[i] + after
+        out[i] = min(max(value, np.float32(low)), np.float32(high))

@@ -1,0 +1,137 @@
+"""The working grid: every kind of picture as one small luma and chroma image.
+
+The model and the masks are worked out on this grid, so their constants mean the same at any
+frame size, bit depth and channel order. An *image* below is float32 of shape (3, rows, columns):
+luma and two chroma differences, in the levels of an 8-bit camera, with black at 0.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, cast
+
+import cv2
+import numpy as np
+
+from bgsub.frames import Floats, Picture, Pixels
+from bgsub.jit import kernel
+
+# Red and blue weigh the same, so that RGB and BGR give the same masks.
+_FROM_RGB = np.array([[0.25, 0.5, 0.25], [-0.15, -0.3, 0.45], [0.45, -0.3, -0.15]], np.float32)
+_TO_RGB = np.linalg.inv(_FROM_RGB)
+_FROM_GRAY = np.array([[1], [0], [0]], np.float32)
+# What one 8-bit level becomes in the types that 8-bit footage is converted to.
+_LEVELS_OF_8_BITS = (257, 256, 1, 1 / 255)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells of `factor` × `factor` pixels; an input value is `black + unit × level`."""
+
+    height: int
+    width: int
+    factor: int
+    black: float
+    unit: float
+
+    @classmethod
+    def suited_to(cls, pictures: Sequence[Picture], max_cells: int) -> Self:
+        """The finest grid of about `max_cells` or fewer, in units that suit these pictures."""
+        height, width = pictures[0].shape
+        factor = math.ceil(math.sqrt(height * width / max_cells))
+        if yuv := pictures[0].yuv:
+            return cls(height, width, factor, 0 if yuv.full_range else 16, 1)
+        if pictures[0].planes[0].dtype == np.uint8:
+            return cls(height, width, factor, 0, 1)
+        sparse = slice(None, None, 2 * factor + 1)
+        values = np.array([picture.planes[0][sparse, sparse] for picture in pictures], np.float64)
+        return cls(height, width, factor, *_black_and_unit(values))
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns of cells. The last of each may be part-filled."""
+        return -(-self.height // self.factor), -(-self.width // self.factor)
+
+    def shrink(self, picture: Picture) -> Floats:
+        """Average a picture over each cell."""
+        plane = computable(picture.planes[0])
+        mix = (_FROM_RGB if plane.ndim == 3 else _FROM_GRAY) / np.float32(self.unit)
+        image = np.empty((3, *self.shape), np.float32)
+        # numba compiles for a tuple's length, which turns these two loop counts into constants.
+        cell, channels = (0,) * self.factor, (0,) * mix.shape[1]
+        _average(plane.reshape(self.height, -1), cell, channels, mix, self.black / self.unit, image)
+        for chroma, out in zip(picture.planes[1:], image[1:], strict=False):
+            np.subtract(resized(chroma, self.shape), np.float32(128), out=out)
+        return image
+
+    def in_planes(self, image: Floats, like: Picture) -> list[Floats]:
+        """An image in the planes and units of `like`, still one value per cell."""
+        if like.yuv:
+            return [image[0] + self.black, image[1] + 128, image[2] + 128]
+        if like.planes[0].ndim == 2:
+            return [image[0] * self.unit + self.black]
+        affine = np.column_stack([_TO_RGB * self.unit, [self.black] * 3])
+        return [cast("Floats", cv2.transform(cv2.merge(list(image)), affine))]
+
+
+def computable(plane: Pixels) -> Pixels:
+    """A plane in one of the three types that both the kernels and OpenCV take."""
+    return plane if plane.dtype in (np.uint8, np.uint16, np.float32) else plane.astype(np.float32)
+
+
+def resized(plane: Pixels, shape: tuple[int, ...], how: int = cv2.INTER_LINEAR) -> Pixels:
+    """A plane at the height and width that `shape` starts with."""
+    if plane.shape[:2] == shape[:2]:
+        return plane
+    return cv2.resize(plane, (shape[1], shape[0]), interpolation=how)
+
+
+def _black_and_unit(values: Pixels) -> tuple[float, float]:
+    """Find the 8-bit levels inside a wider type, or else spread the values over as many."""
+    low, high = float(values.min()), float(values.max())
+    for unit in _LEVELS_OF_8_BITS:
+        levels = values / unit
+        whole = np.abs(levels - levels.round()).max() < 1e-3
+        if whole and low >= 0 and 1.5 < high / unit < 255.5:
+            return 0, unit
+    # Shadows and light scale what lies above zero, so zero stays black unless the values sit on a
+    # pedestal (a thermal camera) or below it (differences). A few hot pixels set no scale.
+    spread = float(np.ptp(np.quantile(values, [0.001, 0.999]))) or high - low or abs(high) or 1
+    return (low if low < 0 else max(0, low - spread)), spread / 255
+
+
+@kernel
+def _average(
+    plane: Pixels,
+    cell: tuple[int, ...],
+    channels: tuple[int, ...],
+    mix: Floats,
+    black: float,
+    image: Floats,
+) -> None:
+    factor, depth = len(cell), len(channels)
+    height, length = plane.shape
+    _, rows, columns = image.shape
+    sums = np.empty(columns * factor * depth, np.float32)
+    means = np.empty((depth, columns), np.float32)
+    for row in range(rows):
+        for i in range(length):
+            total = np.float32(0)
+            for down in range(factor):
+                total += np.float32(plane[min(row * factor + down, height - 1), i])
+            sums[i] = total
+        for i in range(length, len(sums)):
+            sums[i] = sums[i - depth]
+        for x in range(columns):
+            for channel in range(depth):
+                total = np.float32(0)
+                for across in range(factor):
+                    total += sums[(x * factor + across) * depth + channel]
+                means[channel, x] = total / np.float32(factor * factor)
+        for out in range(3):
+            for x in range(columns):
+                total = np.float32(-black if out == 0 else 0)
+                for channel in range(depth):
+                    total += mix[out, channel] * means[channel, x]
+                image[out, row, x] = total

@@ -1,0 +1,148 @@
+"""A first picture of the empty scene, chosen by how well its parts fit together.
+
+A majority vote would keep whatever rests for half the clip. But an object has an outline, and
+the background that it hides continues its surroundings; so where two candidates differ, the
+one with the weaker edge along the difference is the background.
+"""
+
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bgsub.frames import Floats, Mask
+from bgsub.jit import kernel
+from bgsub.vision.grid import resized
+from bgsub.vision.light import local_gain, relit
+from bgsub.vision.masks import square
+
+# Cells agree within two standard deviations plus these levels of luma and chroma.
+AGREEMENT = np.array([10, 5, 5], np.float32)[:, None, None]
+# An outline is divided by its candidate's support to this power. At 0 votes count for nothing;
+# at 0.3 a candidate seen a fifth of the time wins with two thirds of the other's outline.
+MAJORITY = 0.3
+# A candidate must be this much better, so that a toss-up changes nothing.
+MARGIN = 0.9
+
+
+def median(images: Floats) -> Floats:
+    """The middle value along the first axis: sorting is far faster than `np.median`."""
+    return cast("Floats", np.sort(images, axis=0)[len(images) // 2].copy())
+
+
+def under_one_light(images: Floats, like: Floats) -> Floats:
+    """Each of (n, 3, rows, columns) images, under the light of `like`."""
+    levelled = np.empty_like(images)
+    for image, out in zip(images, levelled, strict=True):
+        np.divide(image, resized(local_gain(image[0], like[0]), like.shape[1:]), out=out)
+    return levelled
+
+
+def first_variance(images: Floats) -> Floats:
+    """Luma and chroma noise, from the small changes between successive images.
+
+    Objects at rest make no change and moving ones make large ones, so this needs no background.
+    """
+    changes = np.abs(np.diff(images[:, :, ::2, ::2], axis=0))
+    if not len(changes):
+        return np.zeros((2, *images.shape[2:]), np.float32)
+    changes.sort(axis=0)
+    # The lower quartile of |a − b| is 0.45 σ for Gaussian noise.
+    luma, *chroma = (cv2.blur(plane / 0.45, (3, 3)) for plane in changes[len(changes) // 4])
+    return np.stack([resized(sd, images.shape[2:]) for sd in (luma, sum(chroma) / 2)]) ** 2
+
+
+def clean_plate(images: Floats, variance: Floats, earlier: Floats | None = None) -> Floats:
+    """The empty scene in aligned, equally lit images, which are in order of time.
+
+    An `earlier` plate of the same scene is kept wherever the images show nothing better.
+    """
+    tolerance = np.minimum(2 * np.sqrt(variance[[0, 1, 1]]), 20) + AGREEMENT
+    # The median of three neighbours is free of most of what moves.
+    trios = zip(images[::3], images[1::3], images[2::3], strict=False)
+    candidates = [
+        np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)) for a, b, c in trios
+    ]
+    supports = [_support(images, candidate, tolerance) for candidate in candidates]
+    if earlier is None:
+        plate = median(images[:: 1 + len(images) // 32])
+        support = _support(images, plate, tolerance)
+        for candidate, votes in zip(candidates, supports, strict=True):
+            # In a busy place the median is a blend that no image shows. Start from one that many do.
+            better = cv2.blur(votes, (9, 9)) > 1.3 * cv2.blur(support, (9, 9))
+            np.copyto(plate, candidate, where=better)
+            np.copyto(support, votes, where=better)
+    else:
+        plate = relit(earlier, median(images[:: 1 + len(images) // 8]))
+        support = np.full(plate.shape[1:], len(images), np.float32)
+    for candidate, votes in zip(candidates, supports, strict=True):
+        differs = (np.abs(candidate - plate) > tolerance).any(axis=0).view(np.uint8)
+        differs = cv2.morphologyEx(cv2.medianBlur(differs, 3), cv2.MORPH_CLOSE, square(7))
+        labels, outlines = outline_strengths(differs, candidate, plate)
+        backing = [_sums(labels, differs, each, outlines.shape[1]) + 1 for each in (votes, support)]
+        ours, theirs = outlines / np.power(backing, MAJORITY)
+        if (wins := ours < MARGIN * theirs).any():
+            better = wins.take(labels)
+            np.copyto(plate, candidate, where=better)
+            np.copyto(support, votes, where=better)
+    return plate
+
+
+def outline_strengths(
+    mask: Mask, first: Floats, second: Floats
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """Label the blobs of a mask, with a margin, and sum each image's edge across their outlines.
+
+    Returns the labels (0 outside) and the sums, of shape (2, labels).
+    """
+    count, found = cv2.connectedComponents(cv2.dilate(mask, square(5)))
+    labels, strengths = cast("NDArray[np.int32]", found), np.zeros((2, count))
+    _sum_outlines(mask, labels, first, second, strengths)
+    return labels, strengths
+
+
+def _sums(labels: NDArray[np.int32], mask: Mask, values: Floats, count: int) -> NDArray[np.intp]:
+    inside = np.flatnonzero(mask)
+    return np.bincount(labels.take(inside), values.take(inside), count)
+
+
+def _support(images: Floats, candidate: Floats, tolerance: Floats) -> Floats:
+    """How many images agree with the candidate, judged at every other row."""
+    votes = np.zeros((-(-images.shape[2] // 2), images.shape[3]), np.float32)
+    _count_agreement(images, candidate, tolerance, votes)
+    return votes.repeat(2, axis=0)[: images.shape[2]]
+
+
+@kernel
+def _count_agreement(images: Floats, candidate: Floats, tolerance: Floats, votes: Floats) -> None:
+    for row in range(len(votes)):
+        y = 2 * row
+        for i in range(len(images)):
+            for x in range(votes.shape[1]):
+                votes[row, x] += np.float32(
+                    (abs(images[i, 0, y, x] - candidate[0, y, x]) < tolerance[0, y, x])
+                    & (abs(images[i, 1, y, x] - candidate[1, y, x]) < tolerance[1, y, x])
+                    & (abs(images[i, 2, y, x] - candidate[2, y, x]) < tolerance[2, y, x])
+                )
+
+
+@kernel
+def _sum_outlines(
+    mask: Mask, labels: NDArray[np.int32], first: Floats, second: Floats, sums: NDArray[np.float64]
+) -> None:
+    rows, columns = mask.shape
+    for y in range(rows):
+        for x in range(columns):
+            if not labels[y, x]:
+                continue
+            for down in range(2):
+                y1, x1 = min(y + down, rows - 1), min(x + 1 - down, columns - 1)
+                if mask[y, x] == mask[y1, x1]:
+                    continue
+                # Step from one cell before the outline to one after it: edges are blurred.
+                y0, x0 = max(y - down, 0), max(x - 1 + down, 0)
+                y2, x2 = min(y1 + down, rows - 1), min(x1 + 1 - down, columns - 1)
+                for channel in range(3):
+                    sums[0, labels[y, x]] += abs(first[channel, y0, x0] - first[channel, y2, x2])
+                    sums[1, labels[y, x]] += abs(second[channel, y0, x0] - second[channel, y2, x2])

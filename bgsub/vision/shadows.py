@@ -1,0 +1,65 @@
+"""How dark a clip's cast shadows are, learnt from the clip itself.
+
+One shadowed cell looks like a gray object. But over many cells of the same darkness, the
+background's texture shows through a shadow and not through an object.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgsub.frames import Floats, Mask
+from bgsub.jit import kernel
+from bgsub.vision.light import PEDESTAL
+
+BINS = 16
+# The share of the texture that must show through. Noise and codecs hide about half.
+SHOWING = 0.4
+# Darker than this ratio, a shadow cannot be told from black paint.
+DARKEST = 0.3
+# Evidence that each bin is assumed to have against being shadow: in cells, and as a share of all.
+_SCEPTICISM, _RELATIVE_SCEPTICISM = 100, 0.02
+# A cell with a steeper gradient, in levels, is on an edge, which says nothing about texture.
+_EDGE = 4.0
+
+
+def shadow_evidence(image: Floats, background: Floats, mask: Mask) -> NDArray[np.float64]:
+    """Per bin of darkness, the texture seen and the texture expected. Frames' evidence adds up."""
+    evidence = np.zeros((2, BINS))
+    _gather(image, background, mask, evidence)
+    return evidence
+
+
+def darkest_shadow(evidence: NDArray[np.float64]) -> float:
+    """The lowest brightness ratio at which the texture shows through; 1 if it never does."""
+    seen, expected = evidence
+    showing = seen / (expected + _SCEPTICISM + _RELATIVE_SCEPTICISM * expected.sum())
+    ratios = np.arange(BINS) / BINS
+    return float(ratios[(showing > SHOWING) & (ratios >= DARKEST)].min(initial=1))
+
+
+@kernel
+def _gather(image: Floats, background: Floats, mask: Mask, evidence: NDArray[np.float64]) -> None:
+    seen, known = image[0], background[0]
+    for y in range(1, mask.shape[0] - 1):
+        for x in range(1, mask.shape[1] - 1):
+            if not (
+                mask[y, x] and mask[y - 1, x] & mask[y + 1, x] & mask[y, x - 1] & mask[y, x + 1]
+            ):
+                continue
+            around = seen[y - 1, x] + seen[y + 1, x] + seen[y, x - 1] + seen[y, x + 1]
+            behind = known[y - 1, x] + known[y + 1, x] + known[y, x - 1] + known[y, x + 1]
+            ratio = (around + 4 * PEDESTAL) / (behind + 4 * PEDESTAL)
+            tint = abs(image[1, y, x] - ratio * background[1, y, x])
+            tint += abs(image[2, y, x] - ratio * background[2, y, x])
+            if not 0 < ratio < 1 or tint > 4 + 0.04 * known[y, x]:
+                continue
+            ax, ay = (seen[y, x + 1] - seen[y, x - 1]) / 2, (seen[y + 1, x] - seen[y - 1, x]) / 2
+            bx, by = (
+                (known[y, x + 1] - known[y, x - 1]) / 2,
+                (known[y + 1, x] - known[y - 1, x]) / 2,
+            )
+            texture = ratio * ratio * (bx * bx + by * by)
+            if ax * ax + ay * ay < _EDGE * _EDGE + 2 * texture:
+                weight = 1 / (1 + texture)  # One strong line must not outvote the rest.
+                evidence[0, int(ratio * BINS)] += weight * ratio * (ax * bx + ay * by)
+                evidence[1, int(ratio * BINS)] += weight * texture
