@@ -19,8 +19,8 @@ def execute_batch(
     jobs = min(args.jobs or default_jobs(), len(inputs))
     outcomes = {}
     with (
-        cluster(args.scheduler) if args.scheduler else LocalWorkers(jobs) as executor,
         closing(Progress(quiet=args.quiet, unit=" inputs")) as progress,
+        cluster(args.scheduler, progress) if args.scheduler else LocalWorkers(jobs) as executor,
     ):
         progress.progress("batch", 0, len(inputs))
         for outcome in run_batch(

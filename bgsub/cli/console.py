@@ -1,5 +1,6 @@
 """What every command shows, and how it exits."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -12,7 +13,10 @@ DONE, FAILED, DAMAGED, INTERRUPTED = 0, 1, 3, 130  # argparse exits with 2 for w
 
 def say(line: str) -> None:
     """Print a line of the report."""
-    print(_printable(line))
+    try:
+        print(_printable(line), flush=True)
+    except BrokenPipeError:  # As after `| head`. The exit status must still be that of the work.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def warn(message: str) -> None:
@@ -29,7 +33,7 @@ def say_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def counted(number: int, noun: str) -> str:
-    """ "1 event" or "2 events"."""
+    """A number with its noun, as in 1 event or 2 events."""
     return f"{number} {noun}{'s' * (number != 1)}"
 
 

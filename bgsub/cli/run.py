@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from bgsub.jobs.inputs import find_inputs, result_name
+    from bgsub.jobs.inputs import find_inputs, result_folders
 
     given = {field.name: getattr(args, field.name) for field in fields(Options)}
     options = Options(**{name: value for name, value in given.items() if value is not None})
@@ -71,7 +71,7 @@ def execute(args: argparse.Namespace) -> int:
 
     from bgsub.jobs.run import run_into
 
-    folder = args.output / result_name(inputs[0])
+    (folder,) = result_folders(inputs, args.output)
     with closing(Progress(quiet=args.quiet)) as progress:
         result = run_into(inputs[0], folder, options, write, args.overwrite, progress)
     if not args.quiet:

@@ -75,7 +75,9 @@ class ResultFolder:
         home = self.path.resolve()
         for path in inputs if ours else ():
             real = path.resolve()
-            if real.is_relative_to(home) and real.relative_to(home).as_posix() in ours:
+            if real.is_relative_to(home) and any(
+                real.relative_to(home).as_posix() + end in ours for end in ("", "/")
+            ):
                 raise BgsubError(
                     f"{path} is an input, and part of the result that would be replaced; "
                     "choose another folder with -o"

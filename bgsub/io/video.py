@@ -1,8 +1,8 @@
 """Write video files that keep the input's timing."""
 
 import math
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Generator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -12,13 +12,14 @@ import av
 import numpy as np
 
 from bgsub import threads
+from bgsub.errors import BgsubError
 from bgsub.frames import Picture
 from bgsub.io.lane import Lane
 from bgsub.vision.yuv import pad_to_even
 
 TICKS_PER_SECOND = 90_000  # At least; raised until a frame lasts a whole number of ticks.
 KEYFRAME_SECONDS_IF_KILLED = 1  # How much a killed recording may lose, against file size.
-# FFmpeg's codes for each matrix. Primaries and transfer are sRGB's, which are bt709's, for both.
+# FFmpeg's codes. Primaries and transfer are tagged bt709 for both, so players leave them be.
 _MATRIX_CODES = {"bt709": 1, "bt601": 6}
 _BT709 = 1
 
@@ -53,7 +54,7 @@ class VideoWriter:
     def __init__(
         self, path: Path, fps: float, encoding: Encoding = FOOTAGE, *, survive_kill: bool = False
     ) -> None:
-        self._encoding = encoding
+        self._path, self._encoding, self._keep = path, encoding, survive_kill
         self._rate = Fraction(fps).limit_denominator(1001) or Fraction(1, 1001)
         ticks = self._rate.numerator * math.ceil(TICKS_PER_SECOND / self._rate.numerator)
         self._tick = Fraction(1, ticks)
@@ -73,22 +74,37 @@ class VideoWriter:
 
     def write(self, picture: Picture, time: float) -> None:
         """Show a YUV or 16-bit RGBA picture from `time` on, in seconds."""
-        self._lane.submit(self._encode, picture, time)
+        with self._explained():
+            self._lane.submit(self._encode, picture, time)
 
     def finish(self, end: float | None = None) -> None:
         """Complete the file. The last picture lasts until `end`, or for one usual frame."""
-        self._lane.wait()
-        if self._start is not None:
-            self._mux(self._stream.encode())
-            usual_end = self._last_pts + round(1 / (self._rate * self._tick))
-            self._release(usual_end if end is None else self._pts(end))
-        self._container.close()
+        with self._explained():
+            self._lane.wait()
+            if self._start is not None:
+                self._mux(self._stream.encode())
+                usual_end = self._last_pts + round(1 / (self._rate * self._tick))
+                self._release(usual_end if end is None else self._pts(end))
+            self._container.close()
+        self._keep = True
 
     def close(self) -> None:
-        """Let go of the thread and the file, finished or not."""
+        """Let go of the thread and file. An unfinished one is deleted, unless `survive_kill`."""
         self._lane.close()
+        if not self._keep:
+            with suppress(OSError):  # Once it is gone, closing can't spend seconds on its index.
+                self._path.unlink()
         with suppress(av.FFmpegError):  # The fault that stopped the writing is already on its way.
             self._container.close()
+
+    @contextmanager
+    def _explained(self) -> Generator[None, None, None]:
+        try:
+            yield
+        except OSError:
+            raise
+        except av.FFmpegError as error:
+            raise BgsubError(f"{self._path.name}: the encoder failed ({error})") from error
 
     def _encode(self, picture: Picture, time: float) -> None:
         frame = _as_frame(pad_to_even(picture))

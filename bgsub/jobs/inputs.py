@@ -2,10 +2,10 @@
 
 import os
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain, count, groupby
+from itertools import chain, count
 from pathlib import Path
 
 from bgsub.errors import InputError
@@ -22,14 +22,17 @@ IMAGES_PER_VIDEO = 10
 
 
 def find_inputs(paths: Sequence[Path]) -> list[Paths]:
-    """Each video or stack, named or in a named folder, is an input. So is each run of images."""
-    files = [file for path in paths for file in _expand(path)]
-    unique = {os.path.abspath(file): file for file in files}.values()  # noqa: PTH100
+    """Each video or stack, named or in a named folder, is an input. So are a folder's images."""
+    found = (file for path in paths for file in _expand(path))
+    files = list({home(file): file for file in found}.values())
+    one_image_a_folder = all(map(is_image, files)) and len({f.parent for f in files}) == len(files)
+    groups: dict[tuple[bool, Path], list[Path]] = defaultdict(list)
+    for file in files:
+        place = Path() if one_image_a_folder else file.parent
+        groups[(True, place) if is_image(file) else (False, file)].append(file)
     inputs: list[Paths] = []
-    for (are_images, _), neighbours in groupby(unique, lambda file: (is_image(file), file.parent)):
-        group = tuple(neighbours)
-        is_sequence = are_images and len(group) > 1 and not _are_stacks(group)
-        inputs += [group] if is_sequence else group
+    for group in groups.values():
+        inputs += [tuple(group)] if len(group) > 1 and not _are_stacks(group) else group
     return inputs
 
 

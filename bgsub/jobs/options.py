@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TypedDict
@@ -22,7 +23,7 @@ OUTPUTS = {
     "foreground": ("foreground.mp4",),
     "overlay": ("overlay.mp4",),
     "masks": ("masks/",),
-    "plate": ("plate.png", "plate.tif"),
+    "plate": ("plate.png",),
     "stacks": ("background.tif", "foreground.tif"),
     "cutout": ("cutout.mov",),
     "objects": ("objects.csv",),
@@ -57,7 +58,7 @@ class Options:
                 raise InputError(f"{name} must be 0 seconds or more, not {getattr(self, name)}")
         for name in ("regions", "exclude"):
             given = getattr(self, name)
-            if isinstance(given, str | PathLike):
+            if isinstance(given, str | PathLike) or any(isinstance(x, Real) for x in given):
                 given = [given]
             object.__setattr__(self, name, tuple(map(parse_region, given)))
 
@@ -69,9 +70,8 @@ class Options:
 
 
 class Choices(TypedDict, total=False):
-    """The fields of `Options`, as keyword arguments."""
+    """The fields of `Options` besides the method, as keyword arguments."""
 
-    method: Method
     gray: bool
     scale: float
     start: str | float | None
@@ -97,14 +97,13 @@ def parse_outputs(names: str | Iterable[str]) -> tuple[str, ...]:
 
 def parse_region(region: Region) -> tuple[float, ...] | Path:
     """`x, y, w, h`; a polygon's `x1, y1, x2, y2, ...`; or the absolute path of a mask image."""
-    if isinstance(region, PathLike) or (isinstance(region, str) and re.search(r"[^\W\d]", region)):
+    if isinstance(region, PathLike) or (isinstance(region, str) and _names_a_file(region)):
         return Path(region).absolute()
     try:
         if isinstance(region, str):
             numbers = tuple(map(float, re.findall(r"[^\s,;:()\[\]]+", region)))
         else:
-            points = (part if isinstance(part, Iterable) else [part] for part in region)
-            numbers = tuple(float(number) for point in points for number in point)
+            numbers = tuple(float(number) for part in region for number in _coordinates(part))
     except (TypeError, ValueError):
         numbers = ()
     if len(numbers) < 4 or len(numbers) % 2 or not all(map(math.isfinite, numbers)):
@@ -114,3 +113,15 @@ def parse_region(region: Region) -> tuple[float, ...] | Path:
     if len(numbers) == 4 and min(numbers[2:]) < 1:
         raise InputError(f"the region {region!r} is empty: its width and height must be 1 or more")
     return numbers
+
+
+def _names_a_file(text: str) -> bool:
+    """It has a letter, and is not a list of numbers with a slip in it."""
+    return bool(re.search(r"[^\W\d]", text)) and not re.fullmatch(r"\w+(, ?\w+)+", text)
+
+
+def _coordinates(part: float | Iterable[float]) -> tuple[float, ...]:
+    if isinstance(part, Iterable):
+        x, y = part
+        return x, y
+    return (part,)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Unpack
 
 from bgsub.engine.observer import Observer
+from bgsub.engine.settings import Method
 from bgsub.errors import BgsubError
 from bgsub.io.results import Result, ResultFolder, Summary
 from bgsub.jobs.identity import describe, fingerprint
@@ -19,6 +20,7 @@ def run(
     source: Input,
     output: StrPath = "results",
     *,
+    method: Method = "rpca",
     write: str | Iterable[str] = DEFAULT_OUTPUTS,
     overwrite: bool = False,
     observer: Observer | None = None,
@@ -29,8 +31,8 @@ def run(
     Raises `BgsubError` where the command would fail. Footage that is damaged part-way gives a
     result whose `summary["complete"]` is false.
     """
-    folder = Path(output) / result_name(source)
-    return run_into(source, folder, Options(**choices), parse_outputs(write), overwrite, observer)
+    folder, options = Path(output) / result_name(source), Options(method, **choices)
+    return run_into(source, folder, options, parse_outputs(write), overwrite, observer)
 
 
 def run_into(

@@ -10,7 +10,7 @@ from typing import Unpack
 import numpy as np
 
 from bgsub.engine.observer import Observer
-from bgsub.engine.settings import Settings
+from bgsub.engine.settings import Method, Settings
 from bgsub.errors import InputError
 from bgsub.frames import Mask, Pixels, Separation, Source
 from bgsub.io.sources import Footage, open_source
@@ -21,7 +21,11 @@ Input = StrPath | Sequence[StrPath] | Pixels
 
 
 def separate(
-    source: Input, *, observer: Observer | None = None, **choices: Unpack[Choices]
+    source: Input,
+    method: Method = "rpca",
+    *,
+    observer: Observer | None = None,
+    **choices: Unpack[Choices],
 ) -> Generator[Separation, None, None]:
     """Split footage into background and foreground, one frame at a time.
 
@@ -30,7 +34,7 @@ def separate(
     Footage that can't be used raises `BgsubError`. If it turns out to be damaged part-way,
     the frames that can be read are followed by a `RuntimeWarning`.
     """
-    options = Options(**choices)
+    options = Options(method, **choices)
     footage = open_footage(source, options)
     watched = watched_area(footage, options)
     return _warn_of_damage(separations(footage, options, watched, observer or Observer()), footage)

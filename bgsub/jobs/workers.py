@@ -21,11 +21,13 @@ from queue import Empty, SimpleQueue
 from typing import ParamSpec, TypeVar
 
 from bgsub import threads
+from bgsub.engine.observer import Observer
 from bgsub.errors import BgsubError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_THREAD_VARIABLES = "BGSUB_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
 JOB_BYTES = 3e9  # What a job may need at 4K.
 CONNECT_SECONDS = 10
 GRACE = 0.6  # Seconds that a stopped worker has to tidy up. The next run does what it leaves.
@@ -64,11 +66,16 @@ class LocalWorkers(Executor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._dispatchers.shutdown(wait=False, cancel_futures=True)
+        self._dismiss_idle()
         self._hold.close()
         self._dispatchers.shutdown()
-        while not self._idle.empty():
-            self._idle.get().shutdown()
+        self._dismiss_idle()
         self._lifeline.close()
+
+    def _dismiss_idle(self) -> None:
+        with suppress(Empty):
+            while True:
+                self._idle.get_nowait().shutdown()
 
     def _take_worker(self) -> ProcessPoolExecutor:
         with suppress(Empty):
@@ -78,7 +85,7 @@ class LocalWorkers(Executor):
 
 
 def _start_worker(budget: int, lifeline: Connection) -> None:
-    os.environ["BGSUB_THREADS"] = str(budget)
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(budget)))  # Before the libraries load.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 
@@ -92,7 +99,7 @@ def _start_worker(budget: int, lifeline: Connection) -> None:
 
 
 @contextmanager
-def cluster(address: str) -> Generator[Executor, None, None]:
+def cluster(address: str, observer: Observer) -> Generator[Executor, None, None]:
     """The workers of the Dask scheduler at an address."""
     try:
         from distributed import Client
@@ -105,4 +112,6 @@ def cluster(address: str) -> Generator[Executor, None, None]:
             f"{address}: no Dask scheduler answers there ({error}); start one with `dask scheduler`"
         ) from None
     with client:
+        if not client.nthreads():
+            observer.notice(f"{address} has no workers yet; waiting for `dask worker {address}`")
         yield client.get_executor(pure=False)

@@ -1,32 +1,36 @@
 """Give a hard mask soft edges, by solving I = αF + (1 − α)B where the background B is known."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Pixels
 
+WHITE = np.float32(2**16 - 1)
 BAND = 1 / 240  # Of the frame's short side: how far from the mask's edge α may be fractional.
 FAINT = 0.04  # Of white: at this contrast between F and B, the mask counts as much as the pixels.
 NOISE = 0.06  # α this near to 0 or 1 is taken to be exactly that.
 
 
-def cut_out(frame: Pixels, background: Pixels, mask: Mask) -> Pixels:
-    """The masked objects as RGBA with straight alpha, from unsigned gray or RGB images."""
-    rgba = np.zeros((*mask.shape, 4), frame.dtype)
-    white = np.iinfo(frame.dtype).max
+def cut_out(
+    frame: Pixels, background: Pixels, mask: Mask, levels: Callable[[Pixels], Pixels]
+) -> Pixels:
+    """The masked objects as 16-bit RGBA with straight alpha. `levels` makes an image 16-bit."""
+    rgba = np.zeros((*mask.shape, 4), np.uint16)
     radius = max(2, round(BAND * min(mask.shape)))
     reach = cv2.dilate(mask, _square(radius))
     for outline in cv2.findContours(reach, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(outline)
         box = np.s_[top : top + height, left : left + width]
-        image, behind = (np.atleast_3d(x[box]) / np.float32(white) for x in (frame, background))
+        image, behind = (np.atleast_3d(levels(x[box])) / WHITE for x in (frame, background))
         colour, alpha = _solve(image, behind, mask[box], radius)
-        layer = np.dstack([np.broadcast_to(colour, (height, width, 3)), alpha]) * white + 0.5
+        layer = np.dstack([np.broadcast_to(colour, (height, width, 3)), alpha]) * WHITE + 0.5
         # Boxes overlap, so each gives only the pixels of its own object.
         own = np.zeros((height, width), np.uint8)
         cv2.drawContours(own, [outline], 0, (1,), cv2.FILLED, offset=(-left, -top))
         own[alpha == 0] = 0
-        cv2.copyTo(layer.astype(frame.dtype), own, rgba[box])
+        cv2.copyTo(layer.astype(np.uint16), own, rgba[box])
     return rgba
 
 

@@ -1,6 +1,6 @@
 """The ways to look at a separation, each a picture that an encoder takes."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
@@ -57,8 +57,9 @@ class Views:
 
     def cutout(self, separation: Separation) -> Picture:
         """What moves, as 16-bit RGBA with soft edges."""
-        frame, background = (
-            self._display.levels(image, np.uint16)
-            for image in (separation.frame, separation.background)
-        )
-        return Picture((matte.cut_out(frame, background, separation.mask),))
+        display = self._display
+        if separation.frame.dtype == np.uint16 and display.white >= 2**12:
+            display = Display(0, 2**16 - 1)  # A dark shot must stay as dark as its source.
+        levels = partial(display.levels, dtype=np.uint16)
+        images = separation.frame, separation.background
+        return Picture((matte.cut_out(*images, separation.mask, levels),))

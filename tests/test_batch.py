@@ -1,0 +1,191 @@
+"""Many inputs, on this machine and on a Dask cluster."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import cv2
+import numpy as np
+import planted
+import psutil
+import pytest
+import tifffile
+from planted import contents, read_table, wait_for
+
+import bgsub
+from bgsub import BgsubError, threads
+from bgsub.cli import main
+from bgsub.io.tables import write_table
+from bgsub.jobs.inputs import find_inputs, result_folders
+from bgsub.jobs.workers import LocalWorkers
+
+FRAMES, _ = planted.scene(12)
+
+
+@pytest.fixture(autouse=True)
+def videos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("videos").mkdir()
+    return Path("videos")
+
+
+def touch(*names):
+    for path in map(Path, names):
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    return [Path(name) for name in names]
+
+
+def test_a_bad_file_stops_nothing_and_a_second_run_does_only_what_is_missing(videos, capfd):
+    for name in ("a.mp4", "a.mkv", "b.mp4"):
+        planted.save_video(videos / name, FRAMES)
+    (videos / "bad.mp4").write_text("no video")
+    os.truncate(videos / "a.mkv", (videos / "a.mkv").stat().st_size * 2 // 3)
+
+    assert main(["run", "videos", "--jobs", "2", "--write", "events"]) == 1
+    printed = capfd.readouterr()
+    assert sorted(line.split(": ")[1] for line in printed.err.splitlines()) == [
+        str(videos / "a.mkv"),
+        str(videos / "bad.mp4"),
+    ]
+    assert "4 inputs" in printed.out
+    rows = read_table(Path("results/batch.csv"))
+    assert [(row["outcome"], Path(row["folder"]).name) for row in rows] == [
+        ("damaged", "a_mkv"),
+        ("done", "a_mp4"),
+        ("done", "b"),
+        ("failed", ""),
+    ]
+
+    shutil.copy(videos / "b.mp4", videos / "bad.mp4")
+    assert main(["run", "videos", "--jobs", "1", "--write", "events"]) == 3
+    outcomes = [row["outcome"] for row in read_table(Path("results/batch.csv"))]
+    assert outcomes == ["damaged", "up to date", "up to date", "done"]
+
+
+def test_a_table_of_the_user_is_not_replaced(videos, capsys):
+    touch("videos/a.mp4")
+    Path("batch.csv").write_text("mine")
+    assert main(["run", "videos", "-o", "."]) == 1
+    assert "batch.csv is not bgsub's" in capsys.readouterr().err
+    assert Path("batch.csv").read_text() == "mine"
+
+
+def test_names_stay_text_in_a_spreadsheet():
+    risky = ["=1+1.mp4", "+a", "-a", "@a", "\t=a", "0012", "2024-01-05"]
+    write_table(Path("t.csv"), ["name"], [[name] for name in (*risky, 'a,"b".mp4', "1.mp4", -1)])
+    names = [row["name"] for row in read_table(Path("t.csv"))]
+    assert names == [*(f"'{name}" for name in risky), 'a,"b".mp4', "1.mp4", "-1"]
+
+
+def test_a_folder_stands_for_its_videos_its_stacks_or_its_frames():
+    clips = touch("videos/2.mp4", "videos/10.MOV")
+    touch("videos/2.jpg", "videos/._2.mp4", "videos/notes.txt")
+    assert find_inputs([Path("videos"), clips[0].absolute()])[1:] == clips[1:]
+    assert find_inputs([Path("videos")]) == clips
+
+    frames = touch(*(f"frames/{index}.png" for index in range(20)))
+    touch("frames/preview.mp4")
+    assert find_inputs([Path("frames")]) == [Path("frames")]
+    assert find_inputs([*frames[:9], clips[0], *frames[9:]]) == [tuple(frames), clips[0]]
+
+    stacks, pages = touch("stacks/a.tif", "stacks/b.tif"), touch("pages/1.tif", "pages/2.tif")
+    for stack, page in zip(stacks, pages, strict=True):
+        tifffile.imwrite(stack, np.zeros((5, 8, 8), np.uint16))
+        cv2.imwrite(page, np.zeros((8, 8), np.uint16))
+    assert find_inputs([Path("stacks")]) == find_inputs(stacks) == stacks
+    assert find_inputs([Path("pages")]) == [Path("pages")]
+
+
+def test_namesakes_get_folders_of_their_own():
+    names = {
+        "a/cam.mp4": "a_cam",
+        "b/cam.mp4": "b_cam",
+        "a/door.mp4": "door_mp4",
+        "a/DOOR.avi": "DOOR_avi",
+        "x/c/gate.mp4": "c_gate_mp4_1",
+        "y/c/gate.mp4": "c_gate_mp4_2",
+        "a/batch.csv.mp4": "batch.csv_mp4",
+        "a/...mp4": "input",
+    }
+    folders = result_folders([Path(name) for name in names], Path("out"))
+    assert [folder.name for folder in folders] == list(names.values())
+
+
+def test_a_result_stays_put_when_a_namesake_arrives(videos):
+    first = planted.save_video(videos / "cam.mp4", FRAMES)
+    bgsub.run(first, write="events")
+    folders = result_folders([videos / "cam.avi", first], Path("results"))
+    assert [folder.name for folder in folders] == ["cam_avi", "cam"]
+
+
+def test_a_crash_fails_one_job_and_workers_share_the_cores(monkeypatch):
+    monkeypatch.setenv("BGSUB_THREADS", "6")
+    with LocalWorkers(2) as workers:
+        crashed = workers.submit(os._exit, 1)
+        others = [workers.submit(threads.budget) for _ in range(5)]
+        assert [future.result() for future in others] == [3] * 5
+        with pytest.raises(BgsubError, match="crashed"):
+            crashed.result()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_stops_the_workers_too(videos):
+    for name in "abc":
+        planted.save_video(videos / f"{name}.mp4", FRAMES)
+    process = planted.start_bgsub("run", videos, "--jobs", 1, "--scale", 12, "--write", "masks")
+    wait_for(lambda: any(Path("results").glob("a/.unfinished/masks/*")))
+    children = psutil.Process(process.pid).children()
+    process.send_signal(signal.SIGINT)
+    assert process.communicate()[1] == "bgsub: interrupted\n"
+    wait_for(lambda: all(_has_ended(child) for child in children))
+    assert not list(Path("results").glob("[bc]"))
+
+
+def _has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_results_as_this_machine(videos, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    for index in range(6):
+        planted.save_video(videos / f"{index}.mp4", np.roll(FRAMES, index, axis=0))
+    with ExitStack() as cleanup:
+        cluster = distributed.LocalCluster(0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+        address = cleanup.enter_context(cluster).scheduler_address
+        command = [sys.executable, "-m", "dask", "worker", address, "--host", "127.0.0.1"]
+        command += [
+            "--nthreads",
+            "1",
+            "--no-nanny",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ]
+        workers = [subprocess.Popen(command, cwd=videos, stderr=subprocess.DEVNULL) for _ in "ab"]
+        for worker in workers:
+            cleanup.enter_context(worker)
+            cleanup.callback(worker.kill)
+        wait_for(lambda: len(cluster.scheduler.workers) == 2)
+
+        batch = planted.start_bgsub(
+            "run", videos, "--write", "masks,objects", "--scheduler", address
+        )
+        cleanup.callback(batch.kill)
+        victim = psutil.Process(workers[0].pid)
+        wait_for(lambda: any(".unfinished" in file.path for file in victim.open_files()))
+        victim.kill()
+        assert (batch.communicate(timeout=120)[1], batch.returncode) == ("", 0)
+
+    for video in videos.glob("*.mp4"):
+        local = contents(bgsub.run(video, "local", write="masks,objects").folder)
+        remote = contents(Path("results", video.stem))
+        assert local | {"summary.json": b""} == remote | {"summary.json": b""}
+        assert "summary.json" in remote

@@ -1,0 +1,182 @@
+"""Each --write output, from footage whose answer is known."""
+
+import av
+import cv2
+import numpy as np
+import planted
+import pytest
+import tifffile
+from planted import HEIGHT, SIDE, TOP, WIDTH, read_table, read_video
+
+import bgsub
+from bgsub.jobs.options import OUTPUTS
+
+FRAMES, TRUTH = planted.scene(40, present=range(10, 30))
+TIMES = np.cumsum([0, *[0.1] * 15, *[0.3] * 5, *[0.1] * 19])
+SQUARE = 20, TOP + SIDE // 2, planted.left_edge(20) + SIDE // 2  # A frame, and its middle there.
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return planted.save_video(tmp_path_factory.mktemp("clip") / "clip.mp4", FRAMES, TIMES)
+
+
+@pytest.fixture(scope="module")
+def folder(clip):
+    return bgsub.run(clip, clip.parent, write=OUTPUTS).folder
+
+
+@pytest.fixture(scope="module")
+def separations(clip):
+    return list(bgsub.separate(clip))
+
+
+def test_every_video_has_the_timing_of_the_input(folder):
+    videos = [*folder.glob("*.mp4"), folder / "cutout.mov"]
+    assert len(videos) == 6
+    for path in videos:
+        _, times, duration = read_video(path)
+        assert [*times, duration] == pytest.approx([*TIMES, TIMES[-1] + 0.1], abs=1e-3)
+
+
+def test_the_mask_video_the_pngs_and_python_agree(folder, separations):
+    masks = np.stack([s.mask for s in separations])
+    pngs = [cv2.imread(folder / f"masks/{n:06}.png", cv2.IMREAD_UNCHANGED) for n in range(1, 41)]
+    assert np.array_equal(pngs, masks)
+    assert np.array_equal(read_video(folder / "mask.mp4", "gray")[0] > 127, masks > 0)
+    assert planted.iou(masks > 0, TRUTH) > 0.8
+
+
+def test_each_video_shows_what_its_name_says(folder):
+    background, foreground, overlay, panels = (
+        read_video(folder / f"{name}.mp4")[0]
+        for name in ("background", "foreground", "overlay", "side_by_side")
+    )
+    assert np.abs(background[20] - planted.backdrop()).mean() < 3
+    assert foreground[SQUARE] == pytest.approx(FRAMES[SQUARE], abs=8)
+    assert foreground[20, :20].max() < 5
+    is_red = overlay[..., 0] - overlay[..., 1] > 100
+    assert (is_red[0].any(), is_red[20].any(), is_red[SQUARE]) == (False, True, False)
+    middles = [panel[SQUARE] for panel in np.split(panels, 3, axis=2)]
+    assert (
+        np.abs(np.subtract(middles, [FRAMES[SQUARE], background[SQUARE], FRAMES[SQUARE]])).max() < 9
+    )
+
+
+def test_the_cutout_is_opaque_on_the_object_and_clear_elsewhere(folder):
+    rgba = read_video(folder / "cutout.mov", "rgba")[0]
+    assert rgba[SQUARE] == pytest.approx([*FRAMES[SQUARE].tolist(), 255], abs=6)
+    assert planted.iou(rgba[..., 3] > 127, TRUTH) > 0.85
+    assert not rgba[:, :20, :, 3].any()
+
+
+def test_events_have_true_times_and_no_padding(folder):
+    (event,) = read_table(folder / "events.csv")
+    assert list(event) == ["start", "end", "first_frame", "last_frame", "peak_area"]
+    values = [float(value) for value in event.values()]
+    assert values[:4] == pytest.approx([TIMES[10], TIMES[30], 10, 29], abs=1e-3)
+    assert values[4] == pytest.approx(SIDE**2, rel=0.25)
+
+
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_objects_and_the_plate_are_in_the_pixels_of_the_input(tmp_path, scale):
+    folder = bgsub.run(FRAMES, tmp_path, write="objects,plate", scale=scale).folder
+    rows = read_table(folder / "objects.csv")
+    assert list(rows[0]) == ["frame", "time", "x", "y", "area", "left", "top", "width", "height"]
+    assert [int(row["frame"]) for row in rows] == list(range(10, 30))
+    for row in rows:
+        centre = np.add((planted.left_edge(int(row["frame"])), TOP), (SIDE - 1) / 2)
+        assert (float(row["x"]), float(row["y"])) == pytest.approx(centre, abs=0.5)
+        assert int(row["area"]) == pytest.approx(SIDE**2, rel=0.25)
+    plate = cv2.imread(folder / "plate.png")[..., ::-1]
+    assert np.abs(plate - planted.backdrop()).max() < 8
+
+
+def test_colour_stacks_add_up_to_the_input(folder, separations):
+    with tifffile.TiffFile(folder / "foreground.tif") as file:
+        assert (file.is_imagej, file.series[0].axes) == (True, "TCYX")
+        total = file.asarray() + tifffile.imread(folder / "background.tif")
+    assert np.array_equal(total.transpose(0, 2, 3, 1), [s.frame for s in separations])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gain", "offset"), [("uint16", -16, 4090), ("float32", -1e-3, 0)]
+)
+def test_deep_footage_keeps_its_units_and_can_be_seen(tmp_path, dtype, gain, offset):
+    frames = (FRAMES[..., 0].astype(float) * gain + offset).astype(dtype)
+    folder = bgsub.run(frames, tmp_path, write="stacks,plate,background").folder
+    low_rank, sparse = (tifffile.imread(folder / f"{n}.tif") for n in ("background", "foreground"))
+    assert (low_rank.dtype, sparse.dtype) == (dtype, np.float32)
+    assert low_rank + sparse == pytest.approx(frames, abs=abs(gain) / 1000)
+    assert sparse[SQUARE] / gain > 90
+    assert cv2.imread(folder / "plate.png", cv2.IMREAD_UNCHANGED).dtype == np.uint16
+    plate = cv2.imread(folder / f"plate.{'png' if offset else 'tif'}", cv2.IMREAD_UNCHANGED)
+    assert (plate.astype(float) - offset) / gain == pytest.approx(planted.backdrop()[..., 0], abs=8)
+    assert read_video(folder / "background.mp4")[0].mean() > 100
+
+
+@pytest.mark.parametrize(("name", "delay"), [("a.mp4", 0), ("a.ts", 30)])
+def test_clips_are_padded_and_keep_their_sound_in_step(tmp_path, name, delay):
+    frames, _ = planted.scene(90, present=[*range(3, 10), *range(50, 60)])
+    video = planted.save_video(tmp_path / name, frames, beep_at=5.5, delay=delay)
+    clips = bgsub.run(video, tmp_path, write="clips", scale=0.5, gray=True).folder / "clips"
+    assert sorted(path.name for path in clips.iterdir()) == [
+        "001.jpg",
+        "001.mp4",
+        "002.jpg",
+        "002.mp4",
+    ]
+    assert read_video(clips / "001.mp4")[2] == pytest.approx(2)
+    images, _, duration = read_video(clips / "002.mp4")
+    assert duration == pytest.approx(3)
+    assert np.abs(images - frames[40:70].astype(int)).mean() < 4
+    with av.open(clips / "002.mp4") as file:
+        sound = np.concatenate([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
+    assert np.argmax(np.abs(sound) > 0.2) / 48_000 == pytest.approx(1.5, abs=0.02)
+    assert len(sound) / 48_000 == pytest.approx(3, abs=0.05)
+    assert cv2.imread(clips / "002.jpg")[..., 2].max() > 200
+
+
+def test_a_still_scene_gives_empty_tables(tmp_path):
+    result = bgsub.run(planted.scene(20, present=[])[0], tmp_path, write="events,objects,clips")
+    assert (
+        read_table(result.folder / "events.csv") == read_table(result.folder / "objects.csv") == []
+    )
+    assert not list((result.folder / "clips").iterdir())
+
+
+def test_regions_cut_the_masks_after_the_least_area_is_applied(tmp_path):
+    drawing = np.zeros((HEIGHT, WIDTH), np.uint8)
+    drawing[: TOP + 4] = 255
+    cv2.imwrite(tmp_path / "top.png", drawing)
+    choices = {"regions": [tmp_path / "top.png"], "exclude": ["0,0,64,96"], "scale": 0.5}
+    whole, cut = (
+        np.stack([s.mask for s in bgsub.separate(FRAMES, min_area=300, **chosen)])
+        for chosen in ({"scale": 0.5}, choices)
+    )
+    whole[:, TOP // 2 + 2 :] = whole[:, :, :32] = 0
+    assert cut.any()
+    assert np.array_equal(cut, whole)
+    assert not any(s.mask.any() for s in bgsub.separate(FRAMES, scale=0.5, min_area=700))
+
+    preview = cv2.imread(bgsub.run(FRAMES, tmp_path, write=[], **choices).folder / "regions.png")
+    brightness = preview[..., ::-1] / FRAMES[0]
+    assert brightness[[30, 80], 80].mean(axis=1) == pytest.approx([1, 0.5], abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("choices", "message"),
+    [
+        ({"regions": ["100,0,29,10"]}, "outside the 128×96 frame"),
+        ({"exclude": ["0,0,50,-1,9,9"]}, "outside the 128×96 frame"),
+        ({"regions": ["0,0,9,9"], "exclude": ["0,0,20,20"]}, "no part of the frame"),
+        ({"regions": ["small.png"]}, "is 8×6, but the frame is 128×96"),
+        ({"regions": ["absent.png"]}, "no such file"),
+    ],
+)
+def test_a_region_that_does_not_fit_is_an_error(tmp_path, monkeypatch, choices, message):
+    monkeypatch.chdir(tmp_path)
+    cv2.imwrite("small.png", np.full((6, 8), 255, np.uint8))
+    with pytest.raises(bgsub.BgsubError, match=message):
+        bgsub.run(FRAMES, **choices)
+    assert not (tmp_path / "results").exists()
