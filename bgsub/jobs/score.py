@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from bgsub import threads
@@ -39,7 +39,7 @@ def score(masks: StrPath, truth: StrPath) -> Score:
         total = tally(pairs, found.truth)
     if not total.true_positives + total.false_negatives:
         found.notes.append("the truth has no foreground, so only the false positives mean anything")
-    return Score(**asdict(total) | {"notes": tuple(found.notes)})
+    return replace(total, notes=tuple(found.notes))
 
 
 def tally(masks: Iterable[tuple[int, Mask]], truth: Truth) -> Score:
