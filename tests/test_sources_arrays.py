@@ -89,6 +89,8 @@ def test_a_span_keeps_its_place(start, end):
         (CLIP * np.nan, {}, "only NaN"),
         (np.broadcast_to(0, (2, 9000, 9000)), {}, "8K"),
         ([], {}, "empty"),
+        ("", {}, "empty"),
+        (np.array(1), {}, "shape"),
     ],
 )
 def test_bad_requests_name_their_cause(what, options, cause):
@@ -140,3 +142,11 @@ def test_a_forbidden_file_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr("pathlib.Path.open", refuse)  # File modes do not stop a root user.
     with pytest.raises(InputError, match="Permission denied"):
         open_source(tmp_path / "clip.npy")
+
+
+@pytest.mark.parametrize("scale", [0.1, 0.25, 0.3])
+def test_shrinking_averages_noise_and_keeps_things_in_place(scale):
+    ramp = np.arange(200, dtype=np.float32) + 0.5
+    noise = np.random.default_rng(0).normal(0, 1, (2, 200, 200)).astype(np.float32)
+    centres = (np.arange(round(200 * scale)) + 0.5) / scale
+    assert np.std(read(ramp + noise, scale=scale) - centres) < 1.4 * scale

@@ -35,7 +35,7 @@ def save(folder, images=IMAGES, name="frame{}.png", **options):
 
 def test_names():
     names = ["a.png", "a (2).png", "B1.png", "b2.jpg", "b10.png", "b10_2.png", "b²1.png"]
-    assert sorted(reversed(names), key=natural_key) == names
+    assert sorted(set(names), key=natural_key) == names
     assert [is_image(name) for name in ("a.JPG", "a.tiff", "a.gif", "png")] == [1, 1, 0, 0]
     assert [is_video(name) for name in ("a.MP4", "a.gif", "a.png", "a.m3u8")] == [1, 1, 0, 0]
 
@@ -48,6 +48,7 @@ def test_an_untidy_folder_and_a_glob(tmp_path):
     IMAGES[0].save(tmp_path / "background.jpg")
     np.testing.assert_array_equal(read(tmp_path), CLIP)
     np.testing.assert_array_equal(read(sorted(map(str, paths))), CLIP)
+    np.testing.assert_array_equal(read(tmp_path.glob("kép*.PNG")), CLIP)
     assert open_source(tmp_path).paths == tuple(paths)
 
 
@@ -215,6 +216,13 @@ def test_a_cut_stack_gives_its_whole_frames(tmp_path, capfd, kind):
 def test_channels_become_colours(tmp_path, order, options):
     tifffile.imwrite(tmp_path / "stack.tif", CLIP.transpose(order), **options)
     np.testing.assert_array_equal(read(tmp_path / "stack.tif"), CLIP)
+
+
+@pytest.mark.parametrize("frames", [DEEP[:2], DEEP[:3], DEEP[:4], DEEP[:, :1, :1]])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_tiny_stacks_whatever_their_suffix(tmp_path, frames):
+    tifffile.imwrite(tmp_path / "stack", frames)
+    np.testing.assert_array_equal(read(tmp_path / "stack"), frames)
 
 
 def test_signed_and_inverted_stacks(tmp_path):

@@ -41,9 +41,8 @@ def write(
     with av.open(f"file:{path}", "w", options=dict(muxer or {})) as file:
         audio = file.add_stream("aac", rate=8000, layout="mono") if sound else None
         video = file.add_stream(codec, 25, dict(options))
-        video.height, video.width, video.pix_fmt = *frames.shape[1:3], layout
-        video.codec_context.thread_count = 1
-        for name, value in (tags or {}).items():
+        form = {"height": frames.shape[1], "width": frames.shape[2], "pix_fmt": layout}
+        for name, value in (form | {"thread_count": 1} | (tags or {})).items():
             setattr(video.codec_context, name, value)
         source = {(3, 1): "gray", (3, 2): "gray16le", (4, 1): "rgb24", (4, 2): "rgb48le"}
         for pixels, stamp in zip(frames, stamps or range(len(frames)), strict=True):

@@ -2,9 +2,9 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import imageio.v3 as iio
-from imageio.plugins.pillow import PillowPlugin
 
 from bgsub.frames import Picture
 from bgsub.io.sources.position import Position
@@ -25,8 +25,9 @@ class AnimationReader(Reader):
             with (
                 as_damage(),
                 self.paths[0].open("rb") as file,
-                iio.imopen(file, "r", plugin=PillowPlugin) as image,
+                iio.imopen(file, "r", plugin="pillow") as plugin,
             ):
+                image: Any = plugin  # Its options are missing from the declared type.
                 self.count = image.properties(index=...).n_images or 0
                 for index in range(self.count):
                     pixels = image.read(index=index, mode="RGB", rotate=True)

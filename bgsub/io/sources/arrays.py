@@ -17,7 +17,10 @@ class ArrayReader(Reader):
     """An array, or a list of frames or anything else that is indexed like one."""
 
     def __init__(self, frames: Any) -> None:
-        self.name, self._frames, self.count = "array", frames, len(frames)
+        self.name, self._frames = "array", frames
+        if isinstance(frames, np.ndarray):
+            _check_layout(self.name, frames.shape, frames.dtype)
+        self.count = len(frames)
         if self.count:
             first = np.asarray(frames[0])
             _check_layout(self.name, (self.count, *first.shape), first.dtype)
@@ -39,7 +42,7 @@ class NpyReader(Reader):
                     header = np.lib.format.read_array_header_2_0(file)
                 self._offset = file.tell()
         except Exception:  # NumPy lets the errors of Python's own parser through.
-            raise InputError(f"{path}: not a NumPy array file; save it with numpy.save") from None
+            raise InputError(f"{path}: its header is damaged; look for a whole copy") from None
         self._shape, self._fortran_order, self._dtype = header
         _check_layout(self.name, self._shape, self._dtype)
         self.count = self._shape[0]

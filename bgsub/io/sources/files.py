@@ -10,6 +10,7 @@ from bgsub.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf", ".tf8"})
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {
     ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".avif", ".jp2",
@@ -39,25 +40,26 @@ def natural_key(path: StrPath) -> tuple[list[str | int], str]:
     return [int(part) if odd % 2 else part for odd, part in enumerate(parts)], name
 
 
-def check_file(path: Path) -> None:
-    """Refuse what is missing, unreadable, empty, or could not be read a second time."""
+def check_file(path: Path) -> bytes:
+    """Refuse what is missing, forbidden, empty or readable only once. Return its first bytes."""
     try:
-        status = path.stat()
-        if stat.S_ISREG(status.st_mode):
-            path.open("rb").close()
-    except FileNotFoundError:
+        if regular := stat.S_ISREG(path.stat().st_mode):
+            with path.open("rb") as file:
+                head = file.read(8)
+    except (FileNotFoundError, ValueError):
         if re.match(r"[a-z][a-z0-9+]+:[/\\]", str(path)):
             raise InputError(f"{path}: addresses are not read; save it to a file first") from None
         raise InputError(f"{path}: no such file or folder; check the path") from None
     except OSError as error:
         raise _inaccessible(path, error) from None
-    if not stat.S_ISREG(status.st_mode):
+    if not regular:
         raise InputError(
             f"{path}: not a regular file, and footage is read more than once; "
             "save it to a file first, or use `bgsub live` for a camera or a pipe"
         )
-    if not status.st_size:
+    if not head:
         raise InputError(f"{path}: the file is empty; copy or record it again")
+    return head
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -69,7 +71,8 @@ def images_in(folder: Path) -> list[Path]:
         raise _inaccessible(folder, error) from None
     images = sorted(filter(is_image, files), key=lambda path: natural_key(path.name))
     if not images:
-        advice = "name its videos instead" if any(map(is_video, files)) else "check the path"
+        advice = "check the path, or convert them" if files else "check the path"
+        advice = "name its videos instead" if any(map(is_video, files)) else advice
         raise InputError(f"{folder}: no images in the folder (PNG, JPEG, TIFF, ...); {advice}")
 
     stem, count = Counter(path.stem for path in images).most_common(1)[0]

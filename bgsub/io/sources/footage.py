@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import numpy as np
 from bgsub.errors import InputError
 from bgsub.frames import Frame, Picture, Pixels, VideoInfo
 from bgsub.io.sources.files import (
-    TIFF_SUFFIXES,
+    TIFF_SIGNATURES,
     StrPath,
     check_file,
     images_in,
@@ -24,7 +24,7 @@ from bgsub.io.sources.reader import ENDS_EARLY, Damaged, Entry, Reader, check_si
 
 
 def open_source(
-    what: StrPath | Sequence[StrPath] | Pixels,
+    what: StrPath | Iterable[StrPath] | Pixels,
     *,
     gray: bool = False,
     scale: float = 1.0,
@@ -46,10 +46,14 @@ def open_source(
     return Footage(_reader(what, gray), gray, scale, *span, still_ok)
 
 
-def _reader(what: StrPath | Sequence[StrPath] | Pixels, gray: bool) -> Reader:
+def _reader(what: StrPath | Iterable[StrPath] | Pixels, gray: bool) -> Reader:
     # Each decoder is imported only when needed, since together they take longer than a short clip.
     if isinstance(what, str | os.PathLike):
+        if not os.fspath(what):  # Path would take it for the current folder.
+            raise InputError("the input's name is empty; give the path of a video or a folder")
         return _path_reader(Path(what), gray)
+    if isinstance(what, Iterator):  # As from Path.glob.
+        what = list(what)
     if isinstance(what, np.ndarray) or not all(isinstance(p, str | os.PathLike) for p in what):
         from bgsub.io.sources.arrays import ArrayReader
 
@@ -74,12 +78,12 @@ def _path_reader(path: Path, gray: bool) -> Reader:
         from bgsub.io.sources.stills import StillsReader
 
         return StillsReader(str(path), images_in(path))
-    check_file(path)
-    if path.suffix.lower() == ".npy":
+    head = check_file(path)
+    if head.startswith(b"\x93NUMPY"):
         from bgsub.io.sources.arrays import NpyReader
 
         return NpyReader(path)
-    if path.suffix.lower() in TIFF_SUFFIXES:
+    if head.startswith(TIFF_SIGNATURES):
         from bgsub.io.sources.tiff import TiffReader
 
         return TiffReader(path)
@@ -121,7 +125,7 @@ class Footage:
         self.damage: str | None = None
 
         self._first_index, first = self._find_first(start, 1 if still_ok else 2)
-        self._shape, self._dtype = first.shape, first.planes[0].dtype
+        self._shape, self._dtype = first.planes[0].shape, first.planes[0].dtype
         self._filler = _filler(first.planes[0]) if self._dtype.kind == "f" else None
 
         height, width = first.shape
@@ -200,20 +204,22 @@ class Footage:
 
     def _finish(self, picture: Picture, index: int) -> Picture:
         image = picture.planes[0]
-        if picture.shape != self._shape or image.dtype != self._dtype:
-            raise self._mismatch(picture, index)
+        if image.shape != self._shape or image.dtype != self._dtype:
+            raise self._mismatch(image, index)
         if self._filler is not None and not (finite := np.isfinite(image)).all():
             picture = Picture((np.where(finite, image, self._filler),))
         return resized(
             to_gray(picture) if self._gray else picture, self.info.width, self.info.height
         )
 
-    def _mismatch(self, picture: Picture, index: int) -> InputError:
-        if picture.shape != self._shape:
-            before, after = (f"{width}x{height}" for height, width in (self._shape, picture.shape))
+    def _mismatch(self, image: Pixels, index: int) -> InputError:
+        if image.shape[:2] != self._shape[:2]:
+            before, after = (f"{shape[1]}x{shape[0]}" for shape in (self._shape, image.shape))
             change = f"size changes from {before} to {after}"
+        elif image.dtype != self._dtype:
+            change = f"type changes from {self._dtype} to {image.dtype}"
         else:
-            change = f"type changes from {self._dtype} to {picture.planes[0].dtype}"
+            change = "changes between gray and colour"
         return InputError(
             f"{self._reader.name}: the frame {change} at {self._reader.label(index)}; "
             f"make all frames alike, or stop before it with --end {index}"

@@ -72,7 +72,7 @@ class _Watch:
     def note(self, packet: Packet) -> None:
         """Count a packet of any stream."""
         stamp = packet.pts if packet.pts is not None else packet.dts or 0
-        end = float((stamp + (packet.duration or 0)) * (packet.time_base or 0))
+        end = (stamp + (packet.duration or 0)) * float(packet.time_base or 0)
         self._packets += 1
         self._bytes += packet.size + _OVERHEAD
         self._seconds = max(self._seconds, end)
@@ -86,7 +86,7 @@ class _Watch:
             skipped = self._bytes_add_up and (packet.pos or 0) > self._bytes + _OVERHEAD
         # Reordering leaves gaps in pts, but Matroska's dts lags behind a true one.
         stamp = packet.dts if self._kind == "mpegts" else packet.pts
-        time = float((stamp or 0) * (packet.time_base or 0))
+        time = (stamp or 0) * float(packet.time_base or 0)
         jumped = self._video_seconds > 0 and time > self._video_seconds + self._period / 2
         self._video_seconds = max(self._video_seconds, time + self._period)
         self._bytes = packet.pos or self._bytes

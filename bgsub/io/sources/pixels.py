@@ -81,8 +81,12 @@ def _resize(image: Pixels, size: tuple[int, int]) -> Pixels:
         return image
     if image.dtype not in (*_OPENCV_TYPES, np.float64):
         return _cast(_resize(image.astype(np.float64), size), like=image)
-    shrinks = size[0] <= width and size[1] <= height
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+    # Halving averages each 2×2 block, and the last step is too small to alias much. OpenCV's
+    # area filter does the same in one go, but takes longer than decoding does.
+    while (width, height) != size:
+        width, height = max(size[0], (width + 1) // 2), max(size[1], (height + 1) // 2)
+        image = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+    return image
 
 
 def _cast(values: Pixels, *, like: Pixels) -> Pixels:

@@ -13,7 +13,7 @@ from PIL import Image
 
 from bgsub.errors import InputError
 from bgsub.frames import Picture, Pixels
-from bgsub.io.sources.files import TIFF_SUFFIXES
+from bgsub.io.sources.files import TIFF_SIGNATURES
 from bgsub.io.sources.pixels import Orientation, plain, to_gray
 from bgsub.io.sources.position import Position
 from bgsub.io.sources.reader import Damaged, Entries, Reader, as_damage, check_size, too_large
@@ -23,7 +23,7 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 _EXIF_ORIENTATION = 0x0112
 # Pillow goes by content, and some of its other formats start outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "GIF", "TIFF", "JPEG2000", "AVIF", "TGA")
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "GIF", "JPEG2000", "AVIF", "TGA")
 
 
 class StillsReader(Reader):
@@ -56,14 +56,16 @@ def animation_format(path: Path) -> str | None:
 
 def read_still(path: Path) -> Pixels:
     """An upright gray or RGB image, at its own depth. Raises Damaged."""
-    if not path.is_file():
-        raise Damaged("is missing, or not a regular file")
     try:
-        data = b"" if path.suffix.lower() in TIFF_SUFFIXES else path.read_bytes()
-        size = path.stat().st_size
+        if not path.is_file():
+            raise Damaged("is missing, or not a regular file")
+        with path.open("rb", buffering=0) as file:
+            head = file.read(4)
+            file.seek(0)
+            data = b"" if head in TIFF_SIGNATURES else file.readall()
     except OSError as error:
         raise Damaged(f"cannot be read ({error.strerror})") from None
-    if not size:
+    if not head:
         raise Damaged("is empty")
     if not data:
         from bgsub.io.sources.tiff import read_tiff_still
@@ -103,7 +105,7 @@ def _decode(image: Image.Image, data: bytes) -> Pixels:
         return imagecodecs.png_decode(data)
     if image.format == "BMP" and len(data) < int.from_bytes(data[2:6], "little"):
         raise Damaged("is cut off")
-    if image.format in ("BMP", "PPM", "JPEG2000", "TIFF"):
+    if image.format in ("BMP", "PPM", "JPEG2000"):
         flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
         if pixels is None:

@@ -57,12 +57,16 @@ class TiffReader(Reader):
         self._cut = stored < declared or (not self._headless and _has_lost_pages(tiff))
         self._pages = stored
         self.count = max(stored, declared) // self._channels
+        self._packed = _packed_shape(first) if listed == 1 else None
+        if self._packed:
+            self._pages = self.count = self._packed[0]
 
     def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
         with _open(self.paths[0]) as tiff:
             whole = self._pages // self._channels
+            paged = not (self._headless or self._packed) and self._channels == 1
             for entry in self.steady(partial(self._read, tiff), whole, start, step):
-                if self._headless or self._channels > 1 or not _is_thumbnail(tiff, entry.index):
+                if not paged or not _is_thumbnail(tiff, entry.index):
                     yield entry
         if self._cut:
             faults.append(ENDS_EARLY)
@@ -84,6 +88,8 @@ class TiffReader(Reader):
             stored = read_raw(self.paths[0], first.dataoffsets[0], first.shape, dtype, number)
             return _as_shown(stored, first)
         with as_damage():
+            if self._packed:
+                return plain(first.asarray(maxworkers=1).reshape(self._packed)[number])
             return _decode(self.name, tiff.pages.get(number).aspage())
 
 
@@ -97,7 +103,7 @@ def read_tiff_still(path: Path) -> Pixels:
 
 
 def _open(path: Path) -> TiffFile:
-    with as_damage("is not a TIFF image, or has lost its header"):
+    with as_damage("has lost its header"):
         # These two would have tifffile list pages that it has guessed rather than read.
         tiff = TiffFile(path, is_scanimage=False, is_lsm=False)
         if not tiff.pages:
@@ -126,6 +132,20 @@ def _declared_layout(tiff: TiffFile, name: str) -> tuple[list[tuple[str, int]], 
                     axes.append(("channels" if letter == "C" else "planes", size))
             return axes, None
     return [], None
+
+
+def _packed_shape(page: TiffPage) -> list[int] | None:
+    """The shape of a stack that tifffile put in one page.
+
+    It takes three or four gray frames for the planes of one colour image, and frames of one pixel
+    for its rows.
+    """
+    if not (page.shaped_description or "").startswith("{"):
+        return None
+    described = json.loads(page.description)
+    shape: list[int] = described["shape"]
+    one_page = len(shape) == 3 and math.prod(shape) == page.size and "axes" not in described
+    return shape if one_page and (page.axes.startswith("S") or shape[1:] == [1, 1]) else None
 
 
 def _ome_layout(first: TiffPage, name: str) -> tuple[list[tuple[str, int]], float | None]:
