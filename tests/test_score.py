@@ -174,7 +174,7 @@ def test_doubt_is_refused_with_its_cause(tmp_path, scene, masks):
         (save(tmp_path / "two", MASKS, "{0}_{0}.png"), scene, "which number"),
         (masks, save(tmp_path / "gray", [shadowed(m) for m in TRUTH]), "value 127"),
         (tmp_path / "nothing", scene, "no such file"),
-        (masks, tmp_path / "nothing", "no such file"),
+        (masks, tmp_path / "nothing", "no such folder"),
     ]
     for path, truth, cause in cases:
         with pytest.raises(bgsub.BgsubError, match=cause):

@@ -13,7 +13,7 @@ import numpy as np
 from bgsub.errors import InputError
 from bgsub.frames import Mask, Pixels
 from bgsub.io.labels import gain_to_8_bits, is_jpeg, numbered_images, read_levels, to_8_bits
-from bgsub.io.sources.files import StrPath, check_file
+from bgsub.io.sources.files import StrPath
 from bgsub.vision.scores import LABELS, OUTSIDE
 
 _NEAREST_LABEL = np.array([min(LABELS, key=lambda v: abs(v - i)) for i in range(256)], np.uint8)
@@ -115,8 +115,7 @@ class Truth(Mapping[int, Mask]):
 def _locate(path: Path) -> tuple[Path, Path]:
     """The folder of the images, and that of the scene."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
-        check_file(path)
-        raise InputError(f"{path}: not a folder; give a scene's folder or its groundtruth/")
+        raise InputError(f"{path}: no such folder; give a scene's folder or its groundtruth/")
     inside = _contents(path)
     for name in _TRUTH_FOLDERS:
         if name in inside:
@@ -136,9 +135,11 @@ def _contents(folder: Path) -> dict[str, Path]:
 
 def _read_span(path: Path) -> tuple[int, int]:
     """The first and the last scored frame."""
-    check_file(path)
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(1000)
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(1000)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
     numbers = re.fullmatch(r"\s*(\d+)[\s,;]+(\d+)\s*", text)
     if not numbers or int(numbers[1]) > int(numbers[2]):
         raise InputError(
