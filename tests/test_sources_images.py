@@ -218,11 +218,16 @@ def test_channels_become_colours(tmp_path, order, options):
     np.testing.assert_array_equal(read(tmp_path / "stack.tif"), CLIP)
 
 
-@pytest.mark.parametrize("frames", [DEEP[:2], DEEP[:3], DEEP[:4], DEEP[:, :1, :1]])
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("frames", [DEEP[:2], DEEP[:, :1, :1]])
 def test_tiny_stacks_whatever_their_suffix(tmp_path, frames):
     tifffile.imwrite(tmp_path / "stack", frames)
     np.testing.assert_array_equal(read(tmp_path / "stack"), frames)
+
+
+def test_three_frames_saved_as_colour_planes_get_advice(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", DEEP[:3], photometric="rgb", planarconfig="separate")
+    with pytest.raises(InputError, match=r"only one frame.*minisblack"):
+        open_source(tmp_path / "a.tif")
 
 
 def test_signed_and_inverted_stacks(tmp_path):

@@ -44,10 +44,12 @@ def write(
         form = {"height": frames.shape[1], "width": frames.shape[2], "pix_fmt": layout}
         for name, value in (form | {"thread_count": 1} | (tags or {})).items():
             setattr(video.codec_context, name, value)
-        source = {(3, 1): "gray", (3, 2): "gray16le", (4, 1): "rgb24", (4, 2): "rgb48le"}
+        source = {(3, 2): "gray16le", (4, 1): "rgb24", (4, 2): "yuv444p16le"}
         for pixels, stamp in zip(frames, stamps or range(len(frames)), strict=True):
             frame = av.VideoFrame.from_ndarray(
-                np.ascontiguousarray(pixels), source[frames.ndim, frames.itemsize]
+                np.ascontiguousarray(pixels),
+                source[frames.ndim, frames.itemsize],
+                channel_last=True,
             ).reformat(format=layout, **(convert or {}))
             frame.pts, frame.time_base, frame.pict_type = stamp, Fraction(1, 25), 0
             file.mux(video.encode(frame))
@@ -218,11 +220,14 @@ def encode_hdr(clip, transfer):
 
 @pytest.mark.parametrize(("transfer", "code"), [("pq", 16), ("hlg", 18), ("gamma", 14)])
 def test_hdr_is_not_washed_out(tmp_path, transfer, code):
-    frames = (encode_hdr(CLIP[:2], transfer) * 65535).round().astype(np.uint16)
+    signal = encode_hdr(CLIP[:2], transfer)
+    luma = signal @ [0.2627, 0.678, 0.0593]
+    blue, red = (signal[..., 2] - luma) / 1.8814, (signal[..., 0] - luma) / 1.4746
+    frames = np.stack([64 + 876 * luma, 512 + 896 * blue, 512 + 896 * red], -1).round()
     tags = {"colorspace": 9, "color_primaries": 9, "color_trc": code}
     path = write(
-        tmp_path / "a.mp4", layout="yuv420p10le", options={"qp": "0"}, frames=frames, tags=tags,
-        convert={"dst_colorspace": 9},
+        tmp_path / "a.mp4", layout="yuv444p10le", options={"qp": "0"}, tags=tags,
+        frames=(frames * 64).astype(np.uint16),
     )  # fmt: skip
     shown = read(path)[0] / 257
     np.testing.assert_allclose(shown[4, [4, 40, -4]], CLIP[0, 4, [4, 40, -4]], atol=10)

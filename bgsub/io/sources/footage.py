@@ -180,7 +180,7 @@ class Footage:
         if cut_short:
             raise InputError(f"{name}: {held} from {start} to {self._end}; choose a later end")
         if not start.value:
-            raise InputError(f"{name}: {held}; give a video, or a folder of two or more images")
+            raise InputError(f"{name}: {held}; {self._reader.advice}")
         problem = "leaves only one frame" if found else "is past the end"
         count, fps = self._reader.count, self._reader.fps
         length = f" (about {count} frames at {fps:.4g} a second)" if count else ""

@@ -40,6 +40,7 @@ class Reader(ABC):
     """Footage as it is stored.
 
     `count` is an estimate. `stretch` multiplies width and height to make the pixels square.
+    `advice` is the way out if there are too few frames.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Reader(ABC):
     fps: float = DEFAULT_FPS
     count: int | None = None
     stretch: tuple[float, float] = (1, 1)
+    advice = "give a video, or a folder of two or more images"
 
     @abstractmethod
     def entries(self, start: Position, step: int, faults: list[str]) -> Entries:

@@ -57,6 +57,8 @@ class TiffReader(Reader):
         self._cut = stored < declared or (not self._headless and _has_lost_pages(tiff))
         self._pages = stored
         self.count = max(stored, declared) // self._channels
+        if first.axes.startswith("S"):  # As tifffile stores three or four gray frames by default.
+            self.advice = 'if its colour planes are frames, save it with photometric="minisblack"'
         self._packed = _packed_shape(first) if listed == 1 else None
         if self._packed:
             self._pages = self.count = self._packed[0]
@@ -135,17 +137,11 @@ def _declared_layout(tiff: TiffFile, name: str) -> tuple[list[tuple[str, int]], 
 
 
 def _packed_shape(page: TiffPage) -> list[int] | None:
-    """The shape of a stack that tifffile put in one page.
-
-    It takes three or four gray frames for the planes of one colour image, and frames of one pixel
-    for its rows.
-    """
-    if not (page.shaped_description or "").startswith("{"):
+    """The shape of a stack of single pixels, which tifffile stores as the rows of one page."""
+    if page.imagewidth > 1 or not (page.shaped_description or "").startswith("{"):
         return None
-    described = json.loads(page.description)
-    shape: list[int] = described["shape"]
-    one_page = len(shape) == 3 and math.prod(shape) == page.size and "axes" not in described
-    return shape if one_page and (page.axes.startswith("S") or shape[1:] == [1, 1]) else None
+    shape: list[int] = json.loads(page.description)["shape"]
+    return shape if shape == [page.size, 1, 1] else None
 
 
 def _ome_layout(first: TiffPage, name: str) -> tuple[list[tuple[str, int]], float | None]:
