@@ -1,33 +1,35 @@
 """Fit a scene to sample frames, by alternating between its low-rank and its sparse part."""
 
-from collections.abc import Iterable, Sequence
-from typing import cast
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bgsub.engine.scene import Scene
 from bgsub.frames import Floats, Mask, Picture
-from bgsub.jit import kernel
-from bgsub.lowrank.subspace import Subspace
+from bgsub.lowrank.subspace import Subspace, fill_in
+from bgsub.threads import budget, ordered_map
 from bgsub.vision.align import STILL, Pose, View
 from bgsub.vision.detail import Detail
-from bgsub.vision.grid import Grid, resized
-from bgsub.vision.light import PEDESTAL, TILE, interpolate, relit
-from bgsub.vision.masks import Noise, segment, square
-from bgsub.vision.pixels import peak_errors, sharpest_plane, speck_contrast
-from bgsub.vision.plate import clean_plate, first_variance, median, under_one_light
-from bgsub.vision.shadows import darkest_shadow, shadow_evidence
+from bgsub.vision.drift import drifting_cells, never_abrupt
+from bgsub.vision.grid import Grid
+from bgsub.vision.light import relit
+from bgsub.vision.masks import segment
+from bgsub.vision.noise import Noise, first_noise, measure_variance
+from bgsub.vision.plate import clean_plate, median, under_one_light
+from bgsub.vision.shadows import BINS, clear_cells, darkest_shadow, shadow_evidence
+
+T = TypeVar("T")
 
 # The size of the working grid, 480×270: finer sees smaller and fainter objects, and is slower.
 MAX_CELLS = 132_000
 # Directions beyond gain and offset. More follow more kinds of light, and hide more objects.
 MAX_RANK = 5
-# How much the light is doubted in each round of the fit: the first has learnt none of it.
+# How much corrections for light are doubted in each round of the fit: at first none is learnt.
 DOUBTS = (2.0, 2.0, 1.0)
-# Cells this close to a mask are not learnt from either.
-MARGIN = 5
-_SPECK_SAMPLES = 16
 
 
 def fit_scene(
@@ -42,67 +44,68 @@ def fit_scene(
     `reference` pictures are known to be empty. `earlier` is the background that the fit before
     this one ended with, which keeps an object that rests through all the pictures in front.
     """
-    known = [*reference] or ([earlier] if earlier else [])
-    everything = [*pictures, *known]
     grid = Grid.suited_to(pictures, MAX_CELLS)
+    empty = reference or ([earlier] if earlier else [])
+    everything = [*pictures, *(grid.conform(picture, pictures[0]) for picture in empty)]
     images = np.empty((len(everything), 3, *grid.shape), np.float32)
-    for image, picture in zip(images, everything, strict=True):
-        image[:] = grid.shrink(picture)
+    _for_each(lambda i: np.copyto(images[i], grid.shrink(everything[i])), images)
     poses = _align(images, len(pictures))
     whole = np.full(grid.shape, 255, np.uint8)
     visible = [cv2.inRange(pose.to_reference(whole, outside=0), (255,), (255,)) for pose in poses]
 
-    plate, variance = _first_guess(images, len(pictures), trusted=bool(reference))
-    subspace, noise = Subspace(plate[None]), Noise(variance)
-    filled = np.empty_like(images)
-    for doubt in DOUBTS:
-        clear, evidence = [], []
-        for image, seen, out in zip(images, visible, filled, strict=True):
-            background = subspace.synthesise(subspace.coefficients(image, noise.variance[0]))
-            mask = segment(image, background, noise, sensitivity, doubt=doubt)
-            evidence.append(shadow_evidence(image, background, mask))
-            clear.append(seen & ~cv2.dilate(mask, square(MARGIN)))
-            _light_like(image, background, clear[-1], out)
-        _fill_in(images, np.array(clear), filled)
-        subspace, coefficients = Subspace.fit(filled, min(MAX_RANK, len(images) // 3))
-        noise = Noise(measure_variance(images, map(subspace.synthesise, coefficients), clear))
-    noise = Noise(noise.variance, darkest_shadow(np.sum(evidence, axis=0)))
-    del filled
-
+    plate, noise, calm = _first_guess(images, len(pictures), trusted=bool(reference))
+    subspace = Subspace(plate[None])
+    # One BLAS thread sums in one order, so the masks do not depend on the number of cores.
+    with threadpool_limits(1, "blas"):
+        for doubt in DOUBTS:
+            subspace, noise, clear = _refit(
+                images, visible, calm, subspace, noise, sensitivity, doubt
+            )
     detail = Detail.average(grid, everything, poses, clear, subspace.mean)
-    sharp, peaks = sharpest_plane(detail.plate), []
-    for i in range(0, len(pictures), 1 + len(pictures) // _SPECK_SAMPLES):
-        plane = poses[i].to_reference(sharpest_plane(pictures[i]), zoom=grid.factor)
-        luma = subspace.synthesise(coefficients[i])[0]
-        peaks.append(peak_errors(grid, plane, sharp, luma, subspace.mean[0]) * (clear[i] > 0))
-    specks = speck_contrast(peaks, subspace.mean[0])
-    return Scene(subspace, noise, detail, specks, View(subspace.mean[0]))
+    return Scene(subspace, noise, detail, View(subspace.mean[0]))
 
 
-def measure_variance(
-    images: Iterable[Floats], backgrounds: Iterable[Floats], clear: Sequence[Mask]
-) -> Floats:
-    """Luma and chroma noise of each cell, from its residuals where it is `clear` of objects."""
-    sums = np.zeros((3, *clear[0].shape), np.float32)
-    for image, background, cells in zip(images, backgrounds, clear, strict=True):
-        _add_squares(image, background, cells, sums)
-    # Few samples can make a cell look calmer than it is, so its neighbours set a floor.
-    pooled = np.stack([cv2.GaussianBlur(plane, (0, 0), 2) for plane in sums])
-    own, around = sums[:2] / (sums[2] + 1), pooled[:2] / (pooled[2] + 0.01)
-    return cast("Floats", 1.1 * np.maximum(own, around))  # The fit itself absorbed some noise.
+def _refit(
+    images: Floats,
+    visible: list[Mask],
+    calm: Mask,
+    subspace: Subspace,
+    noise: Noise,
+    sensitivity: float,
+    doubt: float,
+) -> tuple[Subspace, Noise, list[Mask]]:
+    """One round: mask the objects, paint them over, and fit the rest. Also gives what was clear."""
+    backgrounds = np.empty_like(images)
+    evidence = np.empty((len(images), 2, BINS))
+
+    def find_objects(i: int) -> Mask:
+        backgrounds[i] = subspace.synthesise(subspace.coefficients(images[i], noise.variance[0]))
+        return segment(images[i], backgrounds[i], replace(noise, shadow=1), sensitivity, doubt)
+
+    def find_clear(i: int) -> Mask:
+        mask = masks[i] & ~drifting
+        evidence[i] = shadow_evidence(images[i], backgrounds[i], mask)
+        return visible[i] & clear_cells(images[i], backgrounds[i], mask, noise)
+
+    masks = _for_each(find_objects, images)
+    drifting = drifting_cells(calm, masks)
+    clear = _for_each(find_clear, images)
+    fill_in(images, np.array(clear), backgrounds)
+    fitted, coefficients = Subspace.fit(backgrounds, min(MAX_RANK, len(images) // 3))
+    variance = measure_variance(images, map(fitted.synthesise, coefficients), clear)
+    return fitted, Noise(variance, noise.clutter, darkest_shadow(evidence.sum(axis=0))), clear
 
 
 def _align(images: Floats, count: int) -> list[Pose]:
     """Move the images, in place, onto the one of the first `count` whose pose is most central."""
-    shape = images.shape[2:]
 
     def poses_from(key: int) -> list[Pose]:
         view = View(images[key, 0].copy())
-        return [view.locate(image[0]) or STILL for image in images]
+        return _for_each(lambda i: view.locate(images[i, 0]) or STILL, images)
 
     # Start from the image with the most contrast: a clip may begin in the dark.
     poses = poses_from(int(images[:count, 0, ::4, ::4].std(axis=(1, 2)).argmax()))
-    shifts = np.array([pose.shifts(shape) for pose in poses[:count]])
+    shifts = np.array([pose.shifts(images.shape[2:]) for pose in poses[:count]])
     if (centre := np.median(shifts, axis=0)).any():
         poses = poses_from(int(np.abs(shifts - centre).sum(axis=(1, 2)).argmin()))
     for image, pose in zip(images, poses, strict=True):
@@ -111,61 +114,16 @@ def _align(images: Floats, count: int) -> list[Pose]:
     return poses
 
 
-def _first_guess(images: Floats, count: int, *, trusted: bool) -> tuple[Floats, Floats]:
-    """A plate and its noise. Images after the first `count` show the empty scene."""
+def _first_guess(images: Floats, count: int, *, trusted: bool) -> tuple[Floats, Noise, Mask]:
+    """A plate, its noise and its calm cells. Images after the first `count` show it empty."""
     typical = median(images[: count : 1 + count // 16])
-    levelled = under_one_light(images[:count], typical)
-    variance = first_variance(levelled)
-    known = median(images[count:]) if len(images) > count else None
-    if known is not None and trusted:
-        return relit(known, typical), variance
-    return clean_plate(levelled, variance, known), variance
+    levelled, gains = under_one_light(images[:count], typical)
+    noise, calm = first_noise(levelled), never_abrupt(levelled, gains)
+    empty = relit(median(images[count:]), typical) if len(images) > count else None
+    if empty is not None and trusted:
+        return empty, noise, np.zeros_like(calm)
+    return clean_plate(levelled, noise.variance, empty), noise, calm
 
 
-def _light_like(image: Floats, background: Floats, clear: Mask, out: Floats) -> None:
-    """Write the background, lit as the clear tiles of the image are."""
-    tiles = tuple(max(1, side // TILE) for side in clear.shape)
-    seen, known, share = (
-        resized(plane, tiles, cv2.INTER_AREA) for plane in (image[0], background[0], clear)
-    )
-    ratio = (np.maximum(seen, 0) + PEDESTAL) / (np.maximum(known, 0) + PEDESTAL)
-    gain = interpolate(ratio, (share == 255).astype(np.float32))
-    np.multiply(background, resized(gain, clear.shape), out=out)
-
-
-@kernel
-def _fill_in(images: Floats, clear: Mask, filled: Floats) -> None:
-    """Turn backgrounds into images without objects.
-
-    A clear cell takes the image's value. A hidden one keeps its background, corrected by the mean
-    error where that cell is clear: so a cell that is mostly hidden converges in one round too.
-    """
-    count, channels, rows, columns = images.shape
-    errors, seen = np.empty((2, columns), np.float32)
-    for channel in range(channels):
-        for y in range(rows):
-            for x in range(columns):
-                errors[x], seen[x] = 0, 0.01
-            for i in range(count):
-                for x in range(columns):
-                    weight = np.float32(clear[i, y, x] > 0)
-                    errors[x] += weight * (images[i, channel, y, x] - filled[i, channel, y, x])
-                    seen[x] += weight
-            for i in range(count):
-                for x in range(columns):
-                    shown, guess = images[i, channel, y, x], filled[i, channel, y, x]
-                    filled[i, channel, y, x] = (
-                        shown if clear[i, y, x] else guess + errors[x] / seen[x]
-                    )
-
-
-@kernel
-def _add_squares(image: Floats, background: Floats, clear: Mask, sums: Floats) -> None:
-    for y in range(clear.shape[0]):
-        for x in range(clear.shape[1]):
-            weight = np.float32(clear[y, x] > 0)
-            luma = image[0, y, x] - background[0, y, x]
-            u, v = image[1, y, x] - background[1, y, x], image[2, y, x] - background[2, y, x]
-            sums[0, y, x] += weight * luma * luma
-            sums[1, y, x] += weight * (u * u + v * v) * np.float32(0.5)
-            sums[2, y, x] += weight
+def _for_each(work: Callable[[int], T], images: Floats) -> list[T]:
+    return list(ordered_map(work, range(len(images)), workers=budget(), ahead=len(images)))

@@ -1,20 +1,21 @@
 """The threshold and clean-up of `rpca`, for backgrounds that come from any other method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
 import numpy as np
 
-from bgsub.engine.fit import MARGIN, MAX_CELLS, measure_variance
+from bgsub.engine.fit import MAX_CELLS
 from bgsub.engine.scout import SAMPLES
 from bgsub.engine.settings import Settings
 from bgsub.frames import Floats, Mask, Picture, Pixels
-from bgsub.vision.grid import Grid, computable
-from bgsub.vision.masks import Noise, drop_small, segment, square
-from bgsub.vision.pixels import peak_errors, pixel_mask, speck_contrast
-from bgsub.vision.plate import first_variance
+from bgsub.vision.grid import Grid, computable, square
+from bgsub.vision.masks import drop_small, segment
+from bgsub.vision.noise import Noise, first_noise, measure_variance
+from bgsub.vision.pixels import pixel_mask, speck_contrast
+from bgsub.vision.plate import under_one_light
 from bgsub.vision.shadows import darkest_shadow, shadow_evidence
 
 
@@ -38,18 +39,14 @@ class Judge:
             np.array([grid.shrink(Picture((plane,))) for plane in side])
             for side in zip(*planes, strict=True)
         )
-        noise = Noise(first_variance(images - models))
+        noise = first_noise(under_one_light(images, models[len(models) // 2])[0])
         for _ in range(2):
             masks = [segment(*pair, noise, 1) for pair in zip(images, models, strict=True)]
-            clear = [~cv2.dilate(mask, square(MARGIN)) for mask in masks]
-            noise = Noise(measure_variance(images, models, clear))
+            clear = [~cv2.dilate(mask, square(5)) for mask in masks]
+            noise = Noise(measure_variance(images, models, clear), noise.clutter)
         evidence = np.sum(list(map(shadow_evidence, images, models, masks)), axis=0)
-        peaks = [
-            peak_errors(grid, *pair, model[0], model[0]) * (cells > 0)
-            for pair, model, cells in zip(planes, models, clear, strict=True)
-        ]
-        specks = speck_contrast(peaks, models[len(models) // 2, 0])
-        return cls(grid, Noise(noise.variance, darkest_shadow(evidence)), specks)
+        noise = replace(noise, shadow=darkest_shadow(evidence))
+        return cls(grid, noise, speck_contrast(grid, noise, models[len(models) // 2, 0]))
 
     def mask(self, frame: Pixels, background: Pixels, settings: Settings) -> Mask:
         """The foreground of an (H, W) frame. Threads may share a judge."""

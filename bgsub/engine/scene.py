@@ -9,8 +9,9 @@ from bgsub.frames import Floats, Frame, Mask, Picture, Separation
 from bgsub.lowrank.subspace import Subspace
 from bgsub.vision.align import STILL, Pose, View
 from bgsub.vision.detail import Detail
-from bgsub.vision.masks import Noise, drop_small, segment
-from bgsub.vision.pixels import pixel_mask, sharpest_plane
+from bgsub.vision.masks import drop_small, segment
+from bgsub.vision.noise import Noise
+from bgsub.vision.pixels import pixel_mask, sharpest_plane, speck_contrast
 
 # The variance taken where a moved camera shows what the model has never seen: only a strong
 # difference from the nearest known cell counts there.
@@ -33,7 +34,6 @@ class Scene:
     subspace: Subspace
     noise: Noise
     detail: Detail
-    specks: Floats
     view: View
 
     def separate(self, frame: Frame, settings: Settings) -> Separation:
@@ -54,7 +54,8 @@ class Scene:
         coefficients = self.subspace.coefficients(aligned, self.noise.variance[0])
         background = self.subspace.synthesise(coefficients)
         moved = pose.image_to_frame(background)
-        noise = Noise(pose.image_to_frame(self.noise.variance, outside=UNSEEN), self.noise.shadow)
+        variance = pose.image_to_frame(self.noise.variance, outside=UNSEEN)
+        noise = Noise(variance, self.noise.clutter, self.noise.shadow)
         cells = segment(image, moved, noise, sensitivity)
         mask = pixel_mask(
             grid,
@@ -70,3 +71,8 @@ class Scene:
     def sharp_plate(self) -> Floats:
         """The plane of the plate that frames are compared with pixel by pixel."""
         return sharpest_plane(self.detail.plate)
+
+    @cached_property
+    def specks(self) -> Floats:
+        """The contrast that makes a few pixels an object, in each cell."""
+        return speck_contrast(self.detail.grid, self.noise, self.detail.image[0])

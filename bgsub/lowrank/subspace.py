@@ -21,6 +21,8 @@ from bgsub.jit import kernel
 PROBES = 768
 # A direction is kept if it holds this many times the variance of the median one, which is noise.
 ABOVE_NOISE = 3.0
+# A direction is dropped if a single sample holds this share of its variance.
+ONE_SAMPLE = 0.6
 _MAX_REWEIGHTINGS = 12
 # Inverse variances of gain, offset and each c. They settle what the data leave open, such as
 # gain against offset in a flat sample.
@@ -45,9 +47,11 @@ class Subspace:
         flat = samples.reshape(count, -1)
         variances, directions = np.linalg.eigh((flat @ flat.T).astype(np.float64))
         noise = max(float(np.median(variances)), 1e-3 * flat.size / count)
-        rank = min(max_rank, int((variances > ABOVE_NOISE * noise).sum()))
-        scores = (directions[:, ::-1][:, :rank] * np.sqrt(count)).astype(np.float32)
-        basis = (scores.T / np.float32(count) @ flat).reshape(rank, *mean.shape)
+        # A direction that one sample has to itself would only memorise that sample's outliers.
+        shared = np.square(directions).max(axis=0) < ONE_SAMPLE
+        kept = directions[:, shared & (variances > ABOVE_NOISE * noise)][:, ::-1][:, :max_rank]
+        scores = (kept * np.sqrt(count)).astype(np.float32)
+        basis = (scores.T / np.float32(count) @ flat).reshape(-1, *mean.shape)
         return cls(np.concatenate([mean[None], basis])), np.pad(scores, ((0, 0), (2, 0)))
 
     @property
@@ -78,6 +82,31 @@ class Subspace:
         _combine(self.vectors.reshape(len(self.vectors), -1), coefficients, sample.reshape(-1))
         sample[0] += coefficients[1]
         return sample
+
+
+@kernel
+def fill_in(samples: Floats, known: Mask, guesses: Floats) -> None:
+    """Complete (n, channels, rows, columns) samples, into `guesses`, from where they are `known`.
+
+    An unknown point keeps its guess, corrected by the guesses' mean error in the samples where
+    that point is known. So a point that is mostly hidden converges in one round too.
+    """
+    count, channels, rows, columns = samples.shape
+    errors, seen = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    for channel in range(channels):
+        for y in range(rows):
+            for x in range(columns):
+                errors[x], seen[x] = 0, 0.01
+            for i in range(count):
+                for x in range(columns):
+                    weight = np.float32(known[i, y, x] > 0)
+                    errors[x] += weight * (samples[i, channel, y, x] - guesses[i, channel, y, x])
+                    seen[x] += weight
+            for i in range(count):
+                for x in range(columns):
+                    shown = samples[i, channel, y, x]
+                    guess = guesses[i, channel, y, x] + errors[x] / seen[x]
+                    guesses[i, channel, y, x] = shown if known[i, y, x] else guess
 
 
 @kernel

@@ -14,7 +14,7 @@ from typing import Self, cast
 import cv2
 import numpy as np
 
-from bgsub.frames import Floats, Picture, Pixels
+from bgsub.frames import Floats, Mask, Picture, Pixels
 from bgsub.jit import kernel
 
 # Red and blue weigh the same, so that RGB and BGR give the same masks.
@@ -65,6 +65,23 @@ class Grid:
             np.subtract(resized(chroma, self.shape), np.float32(128), out=out)
         return image
 
+    def conform(self, picture: Picture, like: Picture) -> Picture:
+        """A picture of this size, such as a photograph of the scene, in the form of `like`."""
+        ours, theirs = like.planes[0], picture.planes[0]
+        if (picture.yuv, theirs.ndim, theirs.dtype) == (like.yuv, ours.ndim, ours.dtype):
+            return picture
+        values = picture.array().astype(np.float32)
+        if values.ndim == 2:
+            values = np.dstack([values] * 3)
+        if theirs.dtype != ours.dtype:  # Other units: match the brightness.
+            values *= np.mean(like.array(), dtype=np.float32) / max(values.mean(), 1e-30)
+        if like.yuv is None:
+            gray = ours.ndim == 2
+            return Picture((cv2.cvtColor(values, cv2.COLOR_RGB2GRAY) if gray else values,))
+        luma, *chroma = cv2.split(cv2.transform(values, like.yuv.from_rgb))
+        halved = (resized(plane, like.planes[1].shape, cv2.INTER_AREA) for plane in chroma)
+        return Picture((luma, *halved), like.yuv)
+
     def in_planes(self, image: Floats, like: Picture) -> list[Floats]:
         """An image in the planes and units of `like`, still one value per cell."""
         if like.yuv:
@@ -85,6 +102,11 @@ def resized(plane: Pixels, shape: tuple[int, ...], how: int = cv2.INTER_LINEAR) 
     if plane.shape[:2] == shape[:2]:
         return plane
     return cv2.resize(plane, (shape[1], shape[0]), interpolation=how)
+
+
+def square(side: int) -> Mask:
+    """A square structuring element: OpenCV's fast case."""
+    return np.ones((side, side), np.uint8)
 
 
 def _black_and_unit(values: Pixels) -> tuple[float, float]:

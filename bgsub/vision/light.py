@@ -18,7 +18,7 @@ TILE = 8
 PEDESTAL = 4.0
 # The share of a tile's gradient energy that must agree with the background's. Lower follows
 # light over fainter texture, and mistakes more objects for it.
-TEXTURE_KEPT = 0.55
+TEXTURE_KEPT = 0.7
 # A tile this close to the background's brightness is taken as lit the same, textured or not.
 SAME_LIGHT = 0.03
 

@@ -1,6 +1,5 @@
 """From a residual to a mask on the working grid: the threshold and the clean-up."""
 
-from dataclasses import dataclass
 from typing import cast
 
 import cv2
@@ -8,8 +7,9 @@ import numpy as np
 
 from bgsub.frames import Floats, Mask
 from bgsub.jit import kernel
-from bgsub.vision.grid import resized
+from bgsub.vision.grid import resized, square
 from bgsub.vision.light import PEDESTAL, local_gain
+from bgsub.vision.noise import Noise
 
 # Noise is never taken as less than this: levels of luma and of chroma, and a share of the
 # brightness. Lower finds fainter objects, and more of a codec's errors.
@@ -30,25 +30,19 @@ SHADOW_CHROMA = 2.5
 BRIDGE = 13
 # Holes up to this share of their blob are filled: camouflage is commoner than a real hole.
 HOLE = 0.15
+RIM = 0.0
+RIMW = 5
+PEAK = 7
+CLOSE = 3
 
 _STEPS = 4  # Scores are held in bytes, in quarters of a standard deviation.
-_OBJECT, _SOFT, _HARD = 0, 1, 2
-
-
-@dataclass(frozen=True, eq=False)
-class Noise:
-    """What the background does without anything in front of it.
-
-    `variance` is (2, rows, columns), of luma and of chroma. `shadow` is the lowest brightness
-    ratio that the clip's hard shadows reach, and 1 where it has none.
-    """
-
-    variance: Floats
-    shadow: float = 1.0
+_OBJECT, _SOFT, _HARD, _PLAIN = range(4)
+PLAIN = 8.0
+ABOVE_CLUTTER = 1.5
 
 
 def segment(
-    image: Floats, background: Floats, noise: Noise, sensitivity: float, *, doubt: float = 1
+    image: Floats, background: Floats, noise: Noise, sensitivity: float, doubt: float = 1
 ) -> Mask:
     """Mark with 255 the cells of `image` that neither noise, light nor shadow explains.
 
@@ -57,17 +51,23 @@ def segment(
     score, kind = _score(image, background, noise, sensitivity, doubt)
     capped = cv2.threshold(score, 2 * STRONG * _STEPS, 0, cv2.THRESH_TRUNC)[1]
     seeds = cv2.compare(cv2.blur(capped, (5, 5)), (STRONG * _STEPS,), cv2.CMP_GT)
+    # What is too small or thin for that must be plainly there, in at least a 2×2 block.
+    plain = cv2.compare(kind, (_PLAIN,), cv2.CMP_EQ)
+    plain = cv2.dilate(cv2.erode(plain, square(2), anchor=(0, 0)), square(2), anchor=(1, 1))
     mask = np.zeros(score.shape, np.uint8)
-    if not cv2.hasNonZero(seeds):
+    if not cv2.hasNonZero(seeds) and not cv2.hasNonZero(plain):
         return mask
-    peak = cv2.blur(cv2.dilate(cv2.blur(score, (3, 3)), square(7)), (5, 5))
+    smooth = cv2.blur(score, (3, 3))
+    peak = cv2.blur(cv2.dilate(smooth, square(7)), (5, 5))
     votes, solid = np.empty((2, *score.shape), np.uint8)
     _vote(score, cast("Mask", peak), kind, WEAK * _STEPS, OUTLINE, SHARP, votes, solid)
     changed = cv2.compare(cv2.GaussianBlur(votes, (5, 5), 0), (127,), cv2.CMP_GT)
     solid = cv2.medianBlur(changed & solid, 3)
-    bodies = _fill_holes(cv2.morphologyEx(solid, cv2.MORPH_CLOSE, square(BRIDGE)), 1)
-    _grow(seeds & solid, changed & bodies, mask)
-    return _fill_holes(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(3)), HOLE)
+    bodies = _fill_holes(cv2.morphologyEx(solid, cv2.MORPH_CLOSE, square(BRIDGE)))
+    _grow(seeds & solid | plain, changed & bodies | plain, mask)
+    mask = _fill_holes(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(CLOSE)), HOLE)
+    firm = cv2.compare(smooth, cv2.convertScaleAbs(peak, alpha=RIM), cv2.CMP_GE)
+    return mask & (firm | cv2.erode(mask, square(RIMW)))
 
 
 def drop_small(mask: Mask, min_area: float) -> Mask:
@@ -82,11 +82,6 @@ def drop_small(mask: Mask, min_area: float) -> Mask:
     return kept
 
 
-def square(side: int) -> Mask:
-    """A square structuring element: OpenCV's fast case."""
-    return np.ones((side, side), np.uint8)
-
-
 def _score(
     image: Floats, background: Floats, noise: Noise, sensitivity: float, doubt: float
 ) -> tuple[Mask, Mask]:
@@ -98,14 +93,33 @@ def _score(
     light = resized(cv2.vconcat([*bounds, error]), (3 * len(gain), image.shape[2]))
     score, kind = np.empty((2, *image.shape[1:]), np.uint8)
     limits = np.array(
-        [LUMA_FLOOR**2, CHROMA_FLOOR**2, SHADOW_CHROMA**2, SOFT_SHADOW, noise.shadow], np.float32
+        [
+            LUMA_FLOOR**2,
+            CHROMA_FLOOR**2,
+            SHADOW_CHROMA**2,
+            SOFT_SHADOW,
+            noise.shadow,
+            PLAIN / sensitivity,
+            ABOVE_CLUTTER / sensitivity,
+        ],
+        np.float32,
     )
     light = light.reshape(3, len(gain), -1)
-    _measure(image, background, noise.variance, light, limits, sensitivity * _STEPS, score, kind)
+    _measure(
+        image,
+        background,
+        noise.variance,
+        noise.clutter,
+        light,
+        limits,
+        sensitivity * _STEPS,
+        score,
+        kind,
+    )
     return score, kind
 
 
-def _fill_holes(mask: Mask, share: float) -> Mask:
+def _fill_holes(mask: Mask, share: float = 1) -> Mask:
     """Fill, in place, each hole of up to `share` of the area inside its blob's outline."""
     contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     holes = [
@@ -123,6 +137,7 @@ def _measure(
     image: Floats,
     background: Floats,
     variance: Floats,
+    clutter: Floats,
     light: Floats,
     limits: Floats,
     scale: float,
@@ -130,7 +145,7 @@ def _measure(
     kind: Mask,
 ) -> None:
     luma_floor, chroma_floor, shadow_chroma = limits[0], limits[1], limits[2]
-    soft_shadow, hard_shadow = limits[3], limits[4]
+    soft_shadow, hard_shadow, plain, above_clutter = limits[3], limits[4], limits[5], limits[6]
     zero, one, pedestal = np.float32(0), np.float32(1), np.float32(PEDESTAL)
     rows, columns = score.shape
     tiles = light.shape[1]
@@ -163,7 +178,9 @@ def _measure(
                 gray & (ratio > soft_shadow),
                 gray & (ratio > hard_shadow) & (hard_shadow < one),
             )
-            kind[y, x] = _HARD if hard else _SOFT if soft else _OBJECT
+            contrast = abs(luma) + abs(u) + abs(v)
+            stark = (distance > plain) & (contrast > above_clutter * clutter[y, x])
+            kind[y, x] = _HARD if hard else _SOFT if soft else _PLAIN if stark else _OBJECT
 
 
 @kernel

@@ -1,6 +1,5 @@
 """From a mask of cells to a mask of pixels: exact outlines, and objects smaller than a cell."""
 
-from collections.abc import Sequence
 from typing import cast
 
 import cv2
@@ -8,13 +7,13 @@ import numpy as np
 
 from bgsub.frames import Floats, Mask, Picture, Pixels
 from bgsub.jit import kernel
-from bgsub.vision.grid import Grid, computable, resized
+from bgsub.vision.grid import Grid, computable, square
 from bgsub.vision.light import PEDESTAL
-from bgsub.vision.masks import square
+from bgsub.vision.noise import Noise
 
 # A speck differs from the plate by this many levels, and by this many times what its
 # surroundings usually do. Lower finds fainter specks, and more glints and codec errors.
-SPECK_FLOOR, ABOVE_USUAL = 30.0, 2.0
+SPECK_FLOOR, ABOVE_USUAL = 22.0, 1.5
 # Pixels move an outline only if the object differs by this many levels; else it is interpolated.
 CLEAR_CONTRAST = 12.0
 # An outline lies at this share of the object's contrast.
@@ -55,24 +54,11 @@ def pixel_mask(
     return mask
 
 
-def peak_errors(
-    grid: Grid, plane: Pixels, plate: Floats, background: Floats, plate_luma: Floats
-) -> Floats:
-    """The largest difference from the lit plate in each cell, in levels. See `pixel_mask`."""
-    peaks = np.zeros(grid.shape, np.float32)
-    _peaks(plane, plate, *_lighting(grid, background, plate_luma), grid.factor, peaks)
-    return peaks / np.float32(grid.unit)
-
-
-def speck_contrast(peaks: Sequence[Floats], plate_luma: Floats) -> Floats:
-    """The contrast that a speck needs in each cell, given the `peak_errors` of some frames.
-
-    It is above what the neighbourhood shows in one frame of four (rain, glints, noise), and
-    above the trembling of the plate's own edges.
-    """
-    ranked = np.sort([cv2.dilate(each, square(5))[::2, ::2] for each in peaks], axis=0)
-    usual = resized(ranked[len(peaks) * 3 // 4], plate_luma.shape)
+def speck_contrast(grid: Grid, noise: Noise, plate_luma: Floats) -> Floats:
+    """The contrast that a speck needs in each cell: above clutter, noise and trembling edges."""
     edges = cv2.morphologyEx(plate_luma, cv2.MORPH_GRADIENT, square(3))
+    # What a cell shows, a line two pixels wide through it shows this many times as strongly.
+    usual = max(1, grid.factor / 2) * np.maximum(noise.clutter, 3 * np.sqrt(noise.variance[0]))
     return cast("Floats", np.maximum(ABOVE_USUAL * usual, SPECK_FLOOR + 0.5 * edges))
 
 
@@ -85,20 +71,6 @@ def _lighting(grid: Grid, background: Floats, plate_luma: Floats) -> tuple[Float
 @kernel
 def _error(seen: float, plate: np.float32, gain: np.float32, offset: float) -> np.float32:
     return abs(np.float32(seen) + np.float32(offset) - (plate + np.float32(offset)) * gain)
-
-
-@kernel
-def _peaks(
-    plane: Pixels, plate: Floats, gain: Floats, offset: float, factor: int, peaks: Floats
-) -> None:
-    height, width = plane.shape
-    for y in range(0, height, min(2, factor)):
-        row = y // factor
-        for column in range(peaks.shape[1]):
-            peak = peaks[row, column]
-            for x in range(column * factor, min(column * factor + factor, width)):
-                peak = max(peak, _error(plane[y, x], plate[y, x], gain[row, column], offset))
-            peaks[row, column] = peak
 
 
 @kernel

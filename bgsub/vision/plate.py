@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
 from bgsub.jit import kernel
-from bgsub.vision.grid import resized
-from bgsub.vision.light import local_gain, relit
-from bgsub.vision.masks import square
+from bgsub.vision.grid import resized, square
+from bgsub.vision.light import local_gain
 
 # Cells agree within two standard deviations plus these levels of luma and chroma.
 AGREEMENT = np.array([10, 5, 5], np.float32)[:, None, None]
@@ -31,26 +30,13 @@ def median(images: Floats) -> Floats:
     return cast("Floats", np.sort(images, axis=0)[len(images) // 2].copy())
 
 
-def under_one_light(images: Floats, like: Floats) -> Floats:
-    """Each of (n, 3, rows, columns) images, under the light of `like`."""
+def under_one_light(images: Floats, like: Floats) -> tuple[Floats, Floats]:
+    """Each of (n, 3, rows, columns) images under the light of `like`, and its tiles' gains."""
+    gains = np.array([local_gain(image[0], like[0]) for image in images])
     levelled = np.empty_like(images)
-    for image, out in zip(images, levelled, strict=True):
-        np.divide(image, resized(local_gain(image[0], like[0]), like.shape[1:]), out=out)
-    return levelled
-
-
-def first_variance(images: Floats) -> Floats:
-    """Luma and chroma noise, from the small changes between successive images.
-
-    Objects at rest make no change and moving ones make large ones, so this needs no background.
-    """
-    changes = np.abs(np.diff(images[:, :, ::2, ::2], axis=0))
-    if not len(changes):
-        return np.zeros((2, *images.shape[2:]), np.float32)
-    changes.sort(axis=0)
-    # The lower quartile of |a − b| is 0.45 σ for Gaussian noise.
-    luma, *chroma = (cv2.blur(plane / 0.45, (3, 3)) for plane in changes[len(changes) // 4])
-    return np.stack([resized(sd, images.shape[2:]) for sd in (luma, sum(chroma) / 2)]) ** 2
+    for image, gain, out in zip(images, gains, levelled, strict=True):
+        np.multiply(image, resized(1 / gain, like.shape[1:]), out=out)
+    return levelled, gains
 
 
 def clean_plate(images: Floats, variance: Floats, earlier: Floats | None = None) -> Floats:
@@ -74,7 +60,7 @@ def clean_plate(images: Floats, variance: Floats, earlier: Floats | None = None)
             np.copyto(plate, candidate, where=better)
             np.copyto(support, votes, where=better)
     else:
-        plate = relit(earlier, median(images[:: 1 + len(images) // 8]))
+        plate = earlier.copy()
         support = np.full(plate.shape[1:], len(images), np.float32)
     for candidate, votes in zip(candidates, supports, strict=True):
         differs = (np.abs(candidate - plate) > tolerance).any(axis=0).view(np.uint8)

@@ -4,22 +4,46 @@ One shadowed cell looks like a gray object. But over many cells of the same dark
 background's texture shows through a shadow and not through an object.
 """
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
 from bgsub.jit import kernel
-from bgsub.vision.light import PEDESTAL
+from bgsub.vision.grid import resized, square
+from bgsub.vision.light import PEDESTAL, TILE, interpolate
+from bgsub.vision.noise import Noise
 
 BINS = 16
 # The share of the texture that must show through. Noise and codecs hide about half.
-SHOWING = 0.4
+SHOWING = 0.27
 # Darker than this ratio, a shadow cannot be told from black paint.
 DARKEST = 0.3
 # Evidence that each bin is assumed to have against being shadow: in cells, and as a share of all.
 _SCEPTICISM, _RELATIVE_SCEPTICISM = 100, 0.02
 # A cell with a steeper gradient, in levels, is on an edge, which says nothing about texture.
 _EDGE = 4.0
+# Within this many cells of an object, what is darker or brighter by these shares is taken for
+# its shadow or its camouflaged parts, and is not learnt as background.
+REACH, DARKER, BRIGHTER = 20, 0.04, 0.08
+
+
+def clear_cells(image: Floats, background: Floats, mask: Mask, noise: Noise) -> Mask:
+    """The cells free of objects and of their shadows. Lights `background` as those are lit."""
+    near = cv2.dilate(mask, square(2 * REACH + 1))
+    tiles = tuple(max(1, side // TILE) for side in mask.shape)
+    seen, known, share = (
+        resized(plane, tiles, cv2.INTER_AREA) for plane in (image[0], background[0], near)
+    )
+    ratio = (np.maximum(seen, 0) + PEDESTAL) / (np.maximum(known, 0) + PEDESTAL)
+    background *= resized(interpolate(ratio, (share == 0).astype(np.float32)), mask.shape)
+    change = cv2.blur(image[0] - background[0], (5, 5))
+    allowed = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
+    touched = near * (allowed > np.sqrt(noise.variance[0]) / 2)
+    return ~cv2.dilate(cv2.morphologyEx(mask | touched, cv2.MORPH_CLOSE, square(CL)), square(5))
+
+
+CL = 9
 
 
 def shadow_evidence(image: Floats, background: Floats, mask: Mask) -> NDArray[np.float64]:
