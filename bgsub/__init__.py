@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bgsub.errors import BgsubError as BgsubError
     from bgsub.frames import Separation as Separation
+    from bgsub.jobs.compare import compare as compare
     from bgsub.jobs.run import run as run
     from bgsub.jobs.score import Score as Score
     from bgsub.jobs.score import score as score
@@ -23,6 +24,7 @@ _HOMES = {
     "PCAResult": "lowrank.pca",
     "PCPResult": "lowrank.pcp",
     "Separation": "frames",
+    "compare": "jobs.compare",
     "run": "jobs.run",
     "Score": "jobs.score",
     "score": "jobs.score",

@@ -11,12 +11,13 @@ import sys
 from collections.abc import Sequence
 
 from bgsub import __version__
-from bgsub.cli import run, score
+from bgsub.cli import compare, run, score
 from bgsub.cli.console import FAILED, INTERRUPTED, warn
 from bgsub.errors import BgsubError
 
 COMMANDS = {
     "run": run,
+    "compare": compare,
     "score": score,
 }
 

@@ -1,0 +1,70 @@
+"""Compare Robust PCA with PCA on one clip, in a report and a video."""
+
+import argparse
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bgsub.cli.arguments import add_output, checked, positive
+from bgsub.cli.console import DAMAGED, DONE, Progress, say, say_table, warn
+from bgsub.io.sources import Position
+from bgsub.jobs.comparison import DEFAULT_METHODS, METHODS, parse_methods
+
+if TYPE_CHECKING:
+    from bgsub.io.results import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    place = checked(lambda text: Position.parse(text).value)
+    # fmt: off
+    add = parser.add_argument
+    add("input", type=Path, metavar="INPUT",
+        help="a video, a TIFF or .npy stack, or a folder of images")
+    add_output(parser)
+    add("--truth", type=Path, metavar="FOLDER",
+        help="a scene's folder or its groundtruth/: adds scores, curves and error maps")
+    add("--methods", type=checked(parse_methods), action="extend", metavar="NAME,...",
+        help=f"any of {', '.join(METHODS)} (default: {','.join(DEFAULT_METHODS)})")
+
+    add = parser.add_argument_group("what to read").add_argument
+    add("--scale", type=positive, metavar="F",
+        help="resize first: 0.5 is half the width (default: as large as pcp allows)")
+    add("--start", type=place, metavar="TIME",
+        help="begin at a frame (90, counted from 0) or a time (12.5s, 01:30)")
+    add("--end", type=place, metavar="TIME", help="stop before this frame or time")
+    # fmt: on
+
+
+def execute(args: argparse.Namespace) -> int:
+    from bgsub.jobs.compare import compare
+
+    with closing(Progress(quiet=args.quiet)) as progress:
+        result = compare(
+            args.input,
+            args.output,
+            truth=args.truth,
+            methods=args.methods or DEFAULT_METHODS,
+            scale=args.scale,
+            start=args.start,
+            end=args.end,
+            overwrite=args.overwrite,
+            observer=progress,
+        )
+    if not args.quiet:
+        _report(result)
+    if result.summary["complete"]:
+        return DONE
+    warn(f"{args.input}: {result.summary['damage']}")
+    return DAMAGED
+
+
+def _report(result: "Result") -> None:
+    from bgsub.io.report.verdict import reduction, table
+
+    facts = result.summary
+    say("{input}: {frames} frames, {width}x{height}".format_map(facts))
+    if note := reduction(facts):
+        say(note)
+    say_table(*table(facts))
+    say(facts["verdict"])
+    say(f"Done in {facts['timings']['seconds']:.1f} s. Open {result.folder / 'report.html'}")

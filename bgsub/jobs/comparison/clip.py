@@ -1,0 +1,124 @@
+"""The gray frames that every method gets, reduced until the slowest method can finish."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from bgsub.engine.observer import Observer
+from bgsub.frames import Frame, Picture, Pixels, VideoInfo
+from bgsub.io.sources import Footage, Position, open_source
+from bgsub.jobs.separate import Input
+
+# These are sizes, not seconds, so that a clip is reduced alike on every run and every machine.
+# pcp takes time in proportion to pixels × frames × (frames + PCP_OVERHEAD).
+PCP_WORK, PCP_OVERHEAD = 9e10, 200
+# Pixels × frames, which sets the memory. The solver of pcp holds several copies.
+ENTRIES_WITH_PCP, ENTRIES = 90_000_000, 200_000_000
+MAX_FRAMES = 2000
+# Rather than shrink frames below this many pixels, at which small objects vanish, take fewer.
+FEWEST_PIXELS = 50_000
+_DIVISORS = 1, 1.5, *range(2, 32)
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Frames held as one (frames, H, W) array, with the index and time of each in the input.
+
+    `shrunk` and `shortened` say how they differ from what the user asked for. It is a `Source`.
+    """
+
+    images: Pixels
+    indices: list[int]
+    times: list[float]
+    info: VideoInfo
+    shrunk: bool = False
+    shortened: bool = False
+    damage: str | None = None
+
+    def frames(self, step: int = 1) -> Generator[Frame, None, None]:
+        """The first frame, and every `step`-th after it."""
+        for i in range(0, len(self.images), step):
+            yield Frame(self.indices[i], self.times[i], Picture((self.images[i],)))
+
+    @property
+    def matrix(self) -> Pixels:
+        """M, with one column per frame."""
+        return self.images.reshape(len(self.images), -1).T
+
+
+def frames_that_fit(pixels: float, *, pcp: bool) -> int:
+    """The most frames of this size that a comparison takes."""
+    limit = (ENTRIES_WITH_PCP if pcp else ENTRIES) / pixels
+    if pcp:
+        limit = min(limit, math.sqrt(PCP_WORK / pixels + PCP_OVERHEAD**2 / 4) - PCP_OVERHEAD / 2)
+    return max(2, min(MAX_FRAMES, int(limit)))
+
+
+def scale_that_fits(pixels: int, count: int, *, pcp: bool) -> float:
+    """The largest simple fraction at which `count` frames fit, or else the smallest allowed."""
+    allowed = [1 / d for d in _DIVISORS if d == 1 or pixels / d**2 >= FEWEST_PIXELS]
+    wanted = min(count, MAX_FRAMES)
+    fitting = (s for s in allowed if frames_that_fit(pixels * s**2, pcp=pcp) >= wanted)
+    return next(fitting, allowed[-1])
+
+
+def best_start(span: range, length: int, scored: Sequence[int]) -> int:
+    """The start of the earliest `length` frames in `span` that hold the most of `scored`."""
+    inside = [index for index in scored if index in span]
+    starts = [span.start, *(max(span.start, index + 1 - length) for index in inside)]
+    return max(starts, key=lambda s: bisect_left(inside, s + length) - bisect_left(inside, s))
+
+
+def read_clip(
+    source: Input,
+    footage: Footage,
+    observer: Observer,
+    *,
+    pcp: bool,
+    scale: float | None,
+    end: str | float | None,
+    scored: Sequence[int] = (),
+) -> Clip:
+    """Read as much of `footage`, which is `source` opened up to `end`, as fits.
+
+    A given `scale` is kept. `scored` are the frames with truth, in order.
+    """
+    with closing(footage.frames()) as frames:
+        first = next(frames).index
+    stop = None if end is None else Position.parse(end)
+    stop_index = stop.frame_at(footage.info.fps) if stop else math.inf
+    pixels = math.prod(footage.full_size)
+
+    def read(count: int) -> Clip:
+        chosen = scale or scale_that_fits(pixels, count, pcp=pcp)
+        length = frames_that_fit(pixels * chosen**2, pcp=pcp)
+        start = best_start(range(first, first + count), length, scored)
+        beyond = start + length + 1  # One frame more shows whether any are left out.
+        until = stop if stop_index <= beyond else beyond
+        part = open_source(source, gray=True, scale=chosen, start=start, end=until)
+        kept: list[Frame] = []
+        with closing(part.frames()) as frames:
+            for frame in islice(frames, length + 2):
+                kept.append(frame)
+                observer.progress("reading", len(kept), min(count, length))
+        shortened = start > first or kept[-1].index >= start + length or len(kept) > length
+        del kept[length:]
+        return Clip(
+            np.array([frame.picture.planes[0] for frame in kept]),
+            [frame.index for frame in kept],
+            [frame.time for frame in kept],
+            replace(part.info, expected_frames=len(kept)),
+            shrunk=scale is None and chosen < 1,
+            shortened=shortened,
+            damage=part.damage,
+        )
+
+    clip = read(footage.info.expected_frames or MAX_FRAMES)
+    count = len(clip.images)
+    overstated = not clip.shortened and scale_that_fits(pixels, count, pcp=pcp) > clip.info.scale
+    return read(count) if clip.shrunk and overstated else clip  # Containers lie about length.

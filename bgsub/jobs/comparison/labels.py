@@ -1,0 +1,70 @@
+"""Match ground truth to the frames of a clip."""
+
+from contextlib import suppress
+
+import cv2
+
+from bgsub import threads
+from bgsub.errors import InputError
+from bgsub.frames import Mask
+from bgsub.io.labels import numbered_images
+from bgsub.io.sources import Footage
+from bgsub.io.truth import Truth
+from bgsub.jobs.comparison.clip import Clip
+from bgsub.vision.grid import resized
+
+
+def check_truth(truth: Truth, footage: Footage) -> None:
+    """Refuse, before any work is done, truth that may not be this footage's."""
+    if footage.full_size != truth.size:
+        sizes = "is {}×{}, but the truth is {}×{}".format(*footage.full_size, *truth.size)
+        raise InputError(f"{footage.info.name}: {sizes}; check that they belong together")
+    if len(footage.paths) > 1:
+        _check_length(truth, footage.info.name, len(footage.paths))
+    numbers = _file_numbers(footage)
+    if numbers and all(numbers[index] == truth.numbers[index] for index in truth):
+        return
+    if numbers and (numbers[0] > 1 or numbers[-1] - numbers[0] >= len(numbers)):
+        raise InputError(
+            f"{footage.info.name}: its images are not numbered in a row from 0 or 1, so they "
+            "cannot be paired with the truth; put them in an input/ folder beside groundtruth/"
+        )
+    if numbers and not truth.settled:
+        raise truth.doubt()
+    truth.require_numbering()
+
+
+def read_labels(truth: Truth, clip: Clip, *, to_the_end: bool) -> dict[int, Mask]:
+    """The labels at the clip's size, by place in the clip. `to_the_end`: the user set no end."""
+    if to_the_end and not (clip.shortened or clip.damage):
+        _check_length(truth, clip.info.name, clip.indices[-1] + 1)
+    places = [place for place, index in enumerate(clip.indices) if index in truth]
+    if not places:
+        raise InputError(
+            f"{clip.info.name}: frames {clip.indices[0]} to {clip.indices[-1]} have no truth, "
+            f"which covers {min(truth)} to {max(truth)} (from 0); change --start or --end"
+        )
+
+    def read(place: int) -> Mask:
+        return resized(truth[clip.indices[place]], clip.images.shape[1:], cv2.INTER_NEAREST_EXACT)
+
+    labels = threads.ordered_map(read, places, workers=threads.budget(), ahead=8)
+    return dict(zip(places, labels, strict=True))
+
+
+def _check_length(truth: Truth, name: str, length: int) -> None:
+    needed = truth.length or max(truth) + 1
+    if length < needed or (truth.length and length > needed):
+        raise InputError(
+            f"{name}: has {length} frames, but the truth is for footage of {needed}; "
+            "check that they belong together"
+        )
+
+
+def _file_numbers(footage: Footage) -> list[int]:
+    """The number in each frame's file name, if there are such."""
+    with suppress(InputError, KeyError):
+        if len(footage.paths) > 1:
+            number_of = {p: n for n, p in numbered_images(footage.paths[0].parent).items()}
+            return [number_of[path] for path in footage.paths]
+    return []

@@ -1,0 +1,147 @@
+"""Pictures that show how several methods split the same gray frames."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bgsub.frames import Mask, Pixels
+from bgsub.vision.display import Display
+from bgsub.vision.scores import FOREGROUND, SHADOW
+
+# Entries of S within this many 8-bit levels of zero count as zero: noise leaves none exactly so.
+SPARSE_LEVELS = 5
+# Differences are drawn this many times as strong, so that a faint ghost shows.
+GAIN = 2
+# From Okabe and Ito's palette, which stays distinct under each kind of colour blindness.
+ORANGE, BLUE = (230, 159, 0), (86, 180, 233)
+UNSCORED = 72
+
+# The colour of a pixel, by 0 for background, 1 for foreground or 2 for unscored, plus 3 if marked.
+_OUTCOMES = np.zeros((256, 1, 3), np.uint8)
+_OUTCOMES[:6, 0] = (0,) * 3, BLUE, (UNSCORED,) * 3, ORANGE, (255,) * 3, (160,) * 3
+_KINDS = np.array([0 if v <= SHADOW else 1 if v == FOREGROUND else 2 for v in range(256)], np.uint8)
+_DIVERGING = np.array([(0, 75, 135), BLUE, (247, 247, 247), ORANGE, (140, 60, 0)])
+
+
+class Outcome(NamedTuple):
+    """One method's backgrounds and 0/255 masks, each (frames, H, W)."""
+
+    backgrounds: Pixels
+    masks: Mask
+
+
+class Highlight(NamedTuple):
+    """A frame, by its place in the clip, and the rows and columns to enlarge."""
+
+    place: int
+    window: tuple[slice, slice]
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    """A clip's (frames, H, W) `images`, and its truth by place. Pictures are uint8 gray or RGB."""
+
+    images: Pixels
+    outcomes: dict[str, Outcome]
+    labels: dict[int, Mask]
+    display: Display
+
+    def frame(self, place: int) -> Pixels:
+        """The input."""
+        return self.display.levels(self.images[place])
+
+    def split(self, name: str, place: int) -> list[Pixels]:
+        """A method's background, its signed foreground around mid-gray, and its mask."""
+        backgrounds, masks = self.outcomes[name]
+        background = self.display.levels(backgrounds[place])
+        foreground = cv2.addWeighted(self.frame(place), GAIN, background, -GAIN, 128)
+        return [background, foreground, masks[place]]
+
+    def graded(self, name: str, place: int) -> Pixels:
+        """A mask, with false alarms in orange and misses in blue if the frame has truth."""
+        mask: Mask = self.outcomes[name].masks[place]
+        if place not in self.labels:
+            return mask
+        return _coloured(cv2.LUT(self.labels[place], _KINDS) + (mask & 3))
+
+    def reference(self, place: int) -> list[Pixels]:
+        """The input; the spread of the backgrounds; and the truth, or else where masks agree."""
+        if self.labels:
+            kinds = np.full(self.images.shape[1:], 2, np.uint8)
+            if place in self.labels:
+                kinds = cv2.LUT(self.labels[place], _KINDS)
+            marks = kinds + 3 * (kinds == 1).view(np.uint8)
+        else:
+            masks = [outcome.masks[place] for outcome in self.outcomes.values()]
+            marks = (reduce(np.bitwise_or, masks) & 3) + (reduce(np.bitwise_and, masks) & 1)
+        spread = cv2.convertScaleAbs(self._spread(place), alpha=GAIN)
+        return [self.frame(place), spread, _coloured(marks)]
+
+    def highlights(self, most: int) -> list[Highlight]:
+        """The frames, well apart in time, with the window in which the backgrounds differ most."""
+        count, height, width = self.images.shape
+        rows, columns = (height + 1) // 2, (width + 1) // 2
+
+        def energy(place: int) -> Pixels:
+            """Blurring first keeps the thin edges that a shaking camera leaves from winning."""
+            return np.square(cv2.blur(self._spread(place), (5, 5)), dtype=np.float32)
+
+        totals = np.zeros(count)
+        for place in self.labels or range(count):
+            totals[place] = energy(place).sum()
+        found: list[Highlight] = []
+        apart = max(1, len(self.labels or self.images) // (3 * most))
+        while len(found) < most and totals.any():
+            place = int(totals.argmax())
+            totals[max(0, place - apart) : place + apart + 1] = 0
+            # Blurred twice, the peak lies in the middle of the difference, not merely around it.
+            inside = cv2.blur(energy(place), (columns, rows), borderType=cv2.BORDER_CONSTANT)
+            x, y = cv2.minMaxLoc(cv2.blur(inside, (columns // 2 + 1, rows // 2 + 1)))[3]
+            top = min(max(y - rows // 2, 0), height - rows)
+            left = min(max(x - columns // 2, 0), width - columns)
+            found.append(Highlight(place, np.s_[top : top + rows, left : left + columns]))
+        return found
+
+    def error_maps(self) -> tuple[dict[str, Pixels], float]:
+        """Each method's errors over the scene, and the share of frames that is full colour."""
+        rates = {name: self._error_rates(each.masks) for name, each in self.outcomes.items()}
+        erring = np.concatenate([rate[rate > 0] for rate in rates.values()])
+        full = float(np.ceil(100 * np.quantile(erring, 0.95)) / 100) if erring.size else 1.0
+        maps = {}
+        for name, rate in rates.items():
+            total = np.maximum(rate.sum(axis=2, keepdims=True), 1e-9)
+            colour, opacity = rate / total @ (ORANGE, BLUE), np.sqrt(np.minimum(total / full, 1))
+            maps[name] = (opacity * colour + (1 - opacity) * self._backdrop).astype(np.uint8)
+        return maps, full
+
+    @cached_property
+    def _backdrop(self) -> Pixels:
+        typical = np.median(self.images[:: 1 + len(self.images) // 16], axis=0)
+        return self.display.levels(typical)[..., None] // 4
+
+    def _error_rates(self, masks: Mask) -> Pixels:
+        """(H, W, 2): the share of scored frames with a false alarm, and with a miss."""
+        errors = np.zeros((2, *masks.shape[1:]), np.uint16)
+        for place, labels in self.labels.items():
+            marked = masks[place] > 0
+            errors[0] += marked & (labels <= SHADOW)
+            errors[1] += ~marked & (labels == FOREGROUND)
+        return np.dstack(list(errors)) / len(self.labels)
+
+    def _spread(self, place: int) -> Pixels:
+        backgrounds = [self.display.levels(o.backgrounds[place]) for o in self.outcomes.values()]
+        return cv2.subtract(reduce(np.maximum, backgrounds), reduce(np.minimum, backgrounds))
+
+
+def diverging(values: Pixels) -> Pixels:
+    """Signed values as RGB: blue below zero, white at it and orange above."""
+    limit = np.quantile(np.abs(values), 0.998) or 1
+    stops = np.linspace(-limit, limit, len(_DIVERGING))
+    return np.dstack([np.interp(values, stops, ramp) for ramp in _DIVERGING.T]).astype(np.uint8)
+
+
+def _coloured(codes: Pixels) -> Pixels:
+    return cv2.LUT(cv2.merge([codes] * 3), _OUTCOMES)
