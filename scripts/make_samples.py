@@ -48,7 +48,8 @@ def write(name: str, folder: Path) -> None:
     sensor = np.random.default_rng(1)
     with av.open(folder / f"{name}.mp4", "w", options={"movflags": "faststart"}) as video:
         options = {"crf": str(QUALITY[name]), "preset": "medium", "threads": "1"}
-        stream = video.add_stream("libx264", FPS, options, width=WIDTH, height=HEIGHT)
+        stream = video.add_stream("libx264", FPS, options)
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         stream.codec_context.colorspace = 6  # BT.601, which PyAV converts RGB with.
         for number, shot in enumerate(shots(name), 1):
             noise = sensor.standard_normal((HEIGHT, WIDTH, 1), np.float32)

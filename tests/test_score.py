@@ -38,7 +38,8 @@ def save(folder, images, name="{:06}.png", first=1, only=range(FRAMES)):
 
 def film(path, images):
     with av.open(path, "w") as video:
-        stream = video.add_stream("libx264", 25, {"qp": "18"}, width=82, height=34)
+        stream = video.add_stream("libx264", 25, {"qp": "18"})
+        stream.codec_context.width, stream.codec_context.height = 82, 34
         for image in images:
             padded = np.pad(image, ((0, 1), (0, 1)), "edge")
             video.mux(stream.encode(av.VideoFrame.from_ndarray(padded, "gray")))

@@ -17,7 +17,7 @@ def encode(images: Iterable[NDArray[np.uint8]], path: Path, preset: str = "mediu
         stream.codec_context.colorspace = 6  # BT.601, which PyAV converts RGB with.
         for index, image in enumerate(images):
             if index == 0:
-                stream.height, stream.width = image.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = image.shape[:2]
             video.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         video.mux(stream.encode())
     return path

@@ -34,8 +34,8 @@ def side_by_side(*pictures: list[np.ndarray]) -> list[np.ndarray]:
 
 def encode(stream: av.VideoStream, planes: list[np.ndarray]) -> None:
     if not stream.codec_context.is_open:
-        stream.height, stream.width = planes[0].shape
-    packed = np.concatenate(planes, axis=None).reshape(-1, stream.width)
+        stream.codec_context.height, stream.codec_context.width = planes[0].shape
+    packed = np.concatenate(planes, axis=None).reshape(-1, planes[0].shape[1])
     stream.container.mux(stream.encode(av.VideoFrame.from_numpy_buffer(packed, "yuv420p")))
 
 
