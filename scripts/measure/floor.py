@@ -42,7 +42,7 @@ def encode(stream: av.VideoStream, planes: list[np.ndarray]) -> None:
 def main(video: Path, folder: Path) -> None:
     with ExitStack() as stack:
         source = stack.enter_context(av.open(video))
-        source.streams.video[0].thread_type = "AUTO"
+        source.streams.video[0].codec_context.thread_type = "AUTO"
         files = [stack.enter_context(av.open(folder / f"{n}.mp4", "w")) for n in range(3)]
         streams = [file.add_stream("libx264", 25, {"preset": "ultrafast"}) for file in files]
         lanes = [stack.enter_context(ThreadPoolExecutor(1)) for _ in streams]
