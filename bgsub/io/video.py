@@ -33,12 +33,18 @@ class Encoding:
     pixel_format: str = "yuv420p"
 
 
-# Footage, in which the noise changes from frame to frame.
-FOOTAGE = Encoding({"preset": "ultrafast", "crf": "23"})
-# A picture that hardly changes.
-STEADY = Encoding({"preset": "ultrafast", "crf": "23"})
+def _x264(parameters: str) -> Encoding:
+    """A fixed quantiser spares x264 its look-ahead, a quarter of its time at this preset."""
+    return Encoding({"preset": "ultrafast", "x264-params": parameters})
+
+
+# A fixed camera's keyframes are reused for long, so `ipratio` makes them finer than the rest.
+# Footage: small changes are coded too, or they add up to stale patches.
+FOOTAGE = _x264("qp=16:ipratio=2.5:deadzone-inter=10:no-dct-decimate=1")
+# A picture that changes only with the light. There is so little to code that CABAC is free.
+STEADY = _x264("qp=17:ipratio=2.2:cabac=1:weightp=1")
 # Black and white only. The quantiser is fine enough that no pixel crosses mid-gray.
-BINARY = Encoding({"preset": "ultrafast", "qp": "18"})
+BINARY = _x264("qp=18")
 # ProRes 4444, which editors import with its alpha. This encoder is five times as fast as prores_ks.
 WITH_ALPHA = Encoding({"profile": "4"}, "prores_aw", "yuva444p10le")
 

@@ -15,16 +15,21 @@ MIN_PANEL_WIDTH = 128  # Narrower pictures are enlarged, so that their labels ca
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
+def panel_size(shape: tuple[int, int], columns: int, rows: int = 1) -> tuple[int, int]:
+    """The width and height at which a picture of this shape is shown in a grid."""
+    height, width = (side + side % 2 for side in shape)
+    largest = min(MAX_SIZE / columns / width, MAX_SIZE / rows / height)
+    zoom = min(max(1, MIN_PANEL_WIDTH / width), largest)
+    width, height = (max(2, int(side * zoom + 1e-6) // 2 * 2) for side in (width, height))
+    return width, height
+
+
 def compose(panels: Mapping[str, Picture], *, columns: int | None = None) -> Picture:
-    """YUV pictures of one size and colour space, each under its label, in rows of `columns`."""
-    first = pad_to_even(next(iter(panels.values())))
+    """YUV pictures, each under its label, in rows of `columns`. The first sets size and colours."""
+    first = next(iter(panels.values()))
     columns = min(columns or len(panels), len(panels))
     rows = math.ceil(len(panels) / columns)
-    height, width = first.shape
-    zoom = min(
-        max(1, MIN_PANEL_WIDTH / width), MAX_SIZE / columns / width, MAX_SIZE / rows / height
-    )
-    height, width = (max(2, int(side * zoom + 1e-6) // 2 * 2) for side in (height, width))
+    width, height = panel_size(first.shape, columns, rows)
 
     luma = np.zeros((rows * height, columns * width), np.uint8)
     chroma = np.full((2, rows * height // 2, columns * width // 2), NEUTRAL, np.uint8)

@@ -46,12 +46,15 @@ class Views:
 
     def side_by_side(self, separation: Separation) -> Picture:
         """Input, background and foreground, under their names."""
-        frame = self.frame(separation)
+        size = panels.panel_size(separation.mask.shape, columns=3)
+        frame = yuv.resize(yuv.pad_to_even(self.frame(separation)), *size)
+        (padded,) = yuv.pad_to_even(Picture((separation.mask,))).planes
+        mask = np.asarray(cv2.resize(padded, size, interpolation=cv2.INTER_NEAREST), np.uint8)
         return panels.compose(
             {
                 "Input": frame,
                 "Background": self.background(separation),
-                "Foreground": yuv.cut_out(frame, separation.mask, BACKDROP),
+                "Foreground": yuv.cut_out(frame, mask, BACKDROP),
             }
         )
 
