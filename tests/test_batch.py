@@ -10,11 +10,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import planted
 import psutil
 import pytest
+import square
 import tifffile
-from planted import contents, read_table, wait_for
+from square import contents, read_table, wait_for
 
 import bgsub
 from bgsub import BgsubError, threads
@@ -23,7 +23,7 @@ from bgsub.io.tables import write_table
 from bgsub.jobs.inputs import find_inputs, result_folders
 from bgsub.jobs.workers import LocalWorkers
 
-FRAMES, _ = planted.scene(12)
+FRAMES, _ = square.scene(12)
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +42,7 @@ def touch(*names):
 
 def test_a_bad_file_stops_nothing_and_a_second_run_does_only_what_is_missing(videos, capfd):
     for name in ("a.mp4", "a.mkv", "b.mp4"):
-        planted.save_video(videos / name, FRAMES)
+        square.save_video(videos / name, FRAMES)
     (videos / "bad.mp4").write_text("no video")
     os.truncate(videos / "a.mkv", (videos / "a.mkv").stat().st_size * 2 // 3)
 
@@ -117,7 +117,7 @@ def test_namesakes_get_folders_of_their_own():
 
 
 def test_a_result_stays_put_when_a_namesake_arrives(videos):
-    first = planted.save_video(videos / "cam.mp4", FRAMES)
+    first = square.save_video(videos / "cam.mp4", FRAMES)
     bgsub.run(first, write="events")
     folders = result_folders([videos / "cam.avi", first], Path("results"))
     assert [folder.name for folder in folders] == ["cam_avi", "cam"]
@@ -136,8 +136,8 @@ def test_a_crash_fails_one_job_and_workers_share_the_cores(monkeypatch):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_ctrl_c_stops_the_workers_too(videos):
     for name in "abc":
-        planted.save_video(videos / f"{name}.mp4", FRAMES)
-    process = planted.start_bgsub("run", videos, "--jobs", 1, "--scale", 12, "--write", "masks")
+        square.save_video(videos / f"{name}.mp4", FRAMES)
+    process = square.start_bgsub("run", videos, "--jobs", 1, "--scale", 12, "--write", "masks")
     wait_for(lambda: any(Path("results").glob("a/.unfinished/masks/*")))
     children = psutil.Process(process.pid).children()
     process.send_signal(signal.SIGINT)
@@ -156,7 +156,7 @@ def _has_ended(process):
 def test_a_cluster_that_loses_a_worker_gives_the_same_results_as_this_machine(videos, tmp_path):
     distributed = pytest.importorskip("distributed")
     for index in range(6):
-        planted.save_video(videos / f"{index}.mp4", np.roll(FRAMES, index, axis=0))
+        square.save_video(videos / f"{index}.mp4", np.roll(FRAMES, index, axis=0))
     with ExitStack() as cleanup:
         cluster = distributed.LocalCluster(0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
         address = cleanup.enter_context(cluster).scheduler_address
@@ -175,7 +175,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results_as_this_machine(vi
             cleanup.callback(worker.kill)
         wait_for(lambda: len(cluster.scheduler.workers) == 2)
 
-        batch = planted.start_bgsub(
+        batch = square.start_bgsub(
             "run", videos, "--write", "masks,objects", "--scheduler", address
         )
         cleanup.callback(batch.kill)

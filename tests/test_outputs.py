@@ -3,22 +3,22 @@
 import av
 import cv2
 import numpy as np
-import planted
 import pytest
+import square
 import tifffile
-from planted import HEIGHT, SIDE, TOP, WIDTH, read_table, read_video
+from square import HEIGHT, SIDE, TOP, WIDTH, read_table, read_video
 
 import bgsub
 from bgsub.jobs.options import OUTPUTS
 
-FRAMES, TRUTH = planted.scene(40, present=range(10, 30))
+FRAMES, TRUTH = square.scene(40, present=range(10, 30))
 TIMES = np.cumsum([0, *[0.1] * 15, *[0.3] * 5, *[0.1] * 19])
-SQUARE = 20, TOP + SIDE // 2, planted.left_edge(20) + SIDE // 2  # A frame, and its middle there.
+SQUARE = 20, TOP + SIDE // 2, square.left_edge(20) + SIDE // 2  # A frame, and its middle there.
 
 
 @pytest.fixture(scope="module")
 def clip(tmp_path_factory):
-    return planted.save_video(tmp_path_factory.mktemp("clip") / "clip.mp4", FRAMES, TIMES)
+    return square.save_video(tmp_path_factory.mktemp("clip") / "clip.mp4", FRAMES, TIMES)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_the_mask_video_the_pngs_and_python_agree(folder, separations):
     pngs = [cv2.imread(folder / f"masks/{n:06}.png", cv2.IMREAD_UNCHANGED) for n in range(1, 41)]
     assert np.array_equal(pngs, masks)
     assert np.array_equal(read_video(folder / "mask.mp4", "gray")[0] > 127, masks > 0)
-    assert planted.iou(masks > 0, TRUTH) > 0.8
+    assert square.iou(masks > 0, TRUTH) > 0.8
 
 
 def test_each_video_shows_what_its_name_says(folder):
@@ -52,7 +52,7 @@ def test_each_video_shows_what_its_name_says(folder):
         read_video(folder / f"{name}.mp4")[0]
         for name in ("background", "foreground", "overlay", "side_by_side")
     )
-    assert np.abs(background[20] - planted.backdrop()).mean() < 3
+    assert np.abs(background[20] - square.backdrop()).mean() < 3
     assert foreground[SQUARE] == pytest.approx(FRAMES[SQUARE], abs=8)
     assert foreground[20, :20].max() < 5
     is_red = overlay[..., 0] - overlay[..., 1] > 100
@@ -66,7 +66,7 @@ def test_each_video_shows_what_its_name_says(folder):
 def test_the_cutout_is_opaque_on_the_object_and_clear_elsewhere(folder):
     rgba = read_video(folder / "cutout.mov", "rgba")[0]
     assert rgba[SQUARE] == pytest.approx([*FRAMES[SQUARE].tolist(), 255], abs=6)
-    assert planted.iou(rgba[..., 3] > 127, TRUTH) > 0.85
+    assert square.iou(rgba[..., 3] > 127, TRUTH) > 0.85
     assert not rgba[:, :20, :, 3].any()
 
 
@@ -85,11 +85,11 @@ def test_objects_and_the_plate_are_in_the_pixels_of_the_input(tmp_path, scale):
     assert list(rows[0]) == ["frame", "time", "x", "y", "area", "left", "top", "width", "height"]
     assert [int(row["frame"]) for row in rows] == list(range(10, 30))
     for row in rows:
-        centre = np.add((planted.left_edge(int(row["frame"])), TOP), (SIDE - 1) / 2)
+        centre = np.add((square.left_edge(int(row["frame"])), TOP), (SIDE - 1) / 2)
         assert (float(row["x"]), float(row["y"])) == pytest.approx(centre, abs=0.5)
         assert int(row["area"]) == pytest.approx(SIDE**2, rel=0.25)
     plate = cv2.imread(folder / "plate.png")[..., ::-1]
-    assert np.abs(plate - planted.backdrop()).max() < 8
+    assert np.abs(plate - square.backdrop()).max() < 8
 
 
 def test_colour_stacks_add_up_to_the_input(folder, separations):
@@ -111,14 +111,14 @@ def test_deep_footage_keeps_its_units_and_can_be_seen(tmp_path, dtype, gain, off
     assert sparse[SQUARE] / gain > 90
     assert cv2.imread(folder / "plate.png", cv2.IMREAD_UNCHANGED).dtype == np.uint16
     plate = cv2.imread(folder / f"plate.{'png' if offset else 'tif'}", cv2.IMREAD_UNCHANGED)
-    assert (plate.astype(float) - offset) / gain == pytest.approx(planted.backdrop()[..., 0], abs=8)
+    assert (plate.astype(float) - offset) / gain == pytest.approx(square.backdrop()[..., 0], abs=8)
     assert read_video(folder / "background.mp4")[0].mean() > 100
 
 
 @pytest.mark.parametrize(("name", "delay"), [("a.mp4", 0), ("a.ts", 30)])
 def test_clips_are_padded_and_keep_their_sound_in_step(tmp_path, name, delay):
-    frames, _ = planted.scene(90, present=[*range(3, 10), *range(50, 60)])
-    video = planted.save_video(tmp_path / name, frames, beep_at=5.5, delay=delay)
+    frames, _ = square.scene(90, present=[*range(3, 10), *range(50, 60)])
+    video = square.save_video(tmp_path / name, frames, beep_at=5.5, delay=delay)
     clips = bgsub.run(video, tmp_path, write="clips", scale=0.5, gray=True).folder / "clips"
     assert sorted(path.name for path in clips.iterdir()) == [
         "001.jpg",
@@ -138,7 +138,7 @@ def test_clips_are_padded_and_keep_their_sound_in_step(tmp_path, name, delay):
 
 
 def test_a_still_scene_gives_empty_tables(tmp_path):
-    result = bgsub.run(planted.scene(20, present=[])[0], tmp_path, write="events,objects,clips")
+    result = bgsub.run(square.scene(20, present=[])[0], tmp_path, write="events,objects,clips")
     assert (
         read_table(result.folder / "events.csv") == read_table(result.folder / "objects.csv") == []
     )

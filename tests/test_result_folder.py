@@ -10,9 +10,9 @@ from itertools import count
 from pathlib import Path
 
 import cv2
-import planted
 import pytest
-from planted import contents
+import square
+from square import contents
 
 import bgsub
 from bgsub import BgsubError
@@ -20,7 +20,7 @@ from bgsub.cli import main
 from bgsub.engine.observer import Observer
 from bgsub.io.results import ResultFolder
 
-FRAMES, _ = planted.scene(12)
+FRAMES, _ = square.scene(12)
 FOLDER = Path("results/clip")
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and limits")
 
@@ -28,7 +28,7 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals a
 @pytest.fixture(autouse=True)
 def clip(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return planted.save_video(tmp_path / "clip.mp4", FRAMES)
+    return square.save_video(tmp_path / "clip.mp4", FRAMES)
 
 
 class AtFrame(Observer):
@@ -62,7 +62,7 @@ def test_only_what_is_missing_is_written():
     ("change", "choices", "message"),
     [
         (lambda: None, {"sensitivity": 2}, r"other settings \(sensitivity\)"),
-        (lambda: planted.save_video("clip.mp4", FRAMES[::-1]), {}, "other footage"),
+        (lambda: square.save_video("clip.mp4", FRAMES[::-1]), {}, "other footage"),
         (lambda: cv2.imwrite("region.png", FRAMES[0]), {}, r"other settings \(regions\)"),
         (lambda: os.truncate(FOLDER / "mask.mp4", 99), {}, "has changed"),
     ],
@@ -138,7 +138,7 @@ def test_a_second_run_into_the_same_folder_is_turned_away():
     tried = []
     bgsub.run("clip.mp4", observer=AtFrame(second_run))
     assert tried
-    assert len(planted.read_video(FOLDER / "mask.mp4")[0]) == 12
+    assert len(square.read_video(FOLDER / "mask.mp4")[0]) == 12
 
 
 def test_an_interrupted_overwrite_keeps_the_earlier_result_and_leaves_no_threads():
@@ -192,8 +192,8 @@ def test_a_kill_at_any_step_of_publishing_loses_nothing(tmp_path, monkeypatch):
 @posix_only
 @pytest.mark.parametrize(("sent", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
 def test_after_a_signal_running_again_just_works(sent, status):
-    process = planted.start_bgsub("run", "clip.mp4", "--scale", 12, "--write", "mask,masks")
-    planted.wait_for(lambda: any(FOLDER.glob(".unfinished/masks/*")))
+    process = square.start_bgsub("run", "clip.mp4", "--scale", 12, "--write", "mask,masks")
+    square.wait_for(lambda: any(FOLDER.glob(".unfinished/masks/*")))
     process.send_signal(getattr(signal, sent))
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode == status

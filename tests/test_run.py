@@ -7,20 +7,20 @@ import threading
 
 import cv2
 import numpy as np
-import planted
 import pytest
+import square
 
 import bgsub
 from bgsub.cli import main
 from bgsub.engine import offline
 
-FRAMES, TRUTH = planted.scene()
+FRAMES, TRUTH = square.scene()
 
 
 @pytest.fixture(autouse=True)
 def clip(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return planted.save_video(tmp_path / "clip.mp4", FRAMES)
+    return square.save_video(tmp_path / "clip.mp4", FRAMES)
 
 
 def test_with_no_options_it_writes_three_videos_and_a_summary(tmp_path, capsys):
@@ -29,7 +29,7 @@ def test_with_no_options_it_writes_three_videos_and_a_summary(tmp_path, capsys):
     names = {path.name for path in folder.iterdir()}
     assert names == {"background.mp4", "mask.mp4", "side_by_side.mp4", "summary.json"}
     facts = {"format": 1, "frames": 30, "width": 128, "height": 96, "duration": 3, "complete": True}
-    summary = planted.read_summary(folder)
+    summary = square.read_summary(folder)
     assert facts.items() <= summary.items()
     assert summary["settings"]["method"] == "rpca"
     assert summary["timings"]["seconds"] > 0
@@ -50,7 +50,7 @@ def test_a_glob_of_images_is_one_input_named_for_its_folder(tmp_path):
     for index, image in enumerate(FRAMES):
         cv2.imwrite(f"shot/{index}.png", image)
     assert main(["run", *sorted(map(str, tmp_path.glob("shot/*"))), "--write", "events"]) == 0
-    assert planted.read_summary(tmp_path / "results/shot")["frames"] == 30
+    assert square.read_summary(tmp_path / "results/shot")["frames"] == 30
 
 
 @pytest.mark.parametrize("name", ["absent.mp4", "text.mp4", "two\nlines.mp4"])
@@ -63,15 +63,15 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, capsys, name):
 
 
 def test_damaged_input_gives_what_can_be_read_and_says_so_each_time(tmp_path, capsys):
-    whole = planted.save_video(tmp_path / "cut.mkv", FRAMES).read_bytes()
+    whole = square.save_video(tmp_path / "cut.mkv", FRAMES).read_bytes()
     (tmp_path / "cut.mkv").write_bytes(whole[: len(whole) * 2 // 3])
     for _ in range(2):
         assert main(["run", "cut.mkv", "--quiet"]) == 3
         assert "could be read" in capsys.readouterr().err
-    summary = planted.read_summary(tmp_path / "results/cut")
+    summary = square.read_summary(tmp_path / "results/cut")
     assert summary["complete"] is False
     assert (
-        10 < summary["frames"] == len(planted.read_video(tmp_path / "results/cut/mask.mp4")[0]) < 30
+        10 < summary["frames"] == len(square.read_video(tmp_path / "results/cut/mask.mp4")[0]) < 30
     )
     with pytest.warns(RuntimeWarning, match="could be read"):
         assert len(list(bgsub.separate("cut.mkv"))) == summary["frames"]
@@ -101,7 +101,7 @@ def test_tiny_black_footage_gives_every_output(tmp_path, shape):
         "background,mask,side-by-side,foreground,overlay,masks,plate,stacks,cutout,clips,regions"
     )
     assert main(["run", "tiny.npy", "--write", every]) == 0
-    assert planted.read_summary(tmp_path / "results/tiny")["frames_with_motion"] == 0
+    assert square.read_summary(tmp_path / "results/tiny")["frames_with_motion"] == 0
 
 
 def test_a_terminal_gets_a_bar_and_notices_are_shown_and_kept(tmp_path, monkeypatch):
@@ -116,7 +116,7 @@ def test_a_terminal_gets_a_bar_and_notices_are_shown_and_kept(tmp_path, monkeypa
     assert main(["run", "clip.mp4", "--write", "events"]) == 0
     assert "separating" in terminal.getvalue()
     assert "a cut at 1.0 s" in terminal.getvalue()
-    assert planted.read_summary(tmp_path / "results/clip")["notices"] == ["a cut at 1.0 s"]
+    assert square.read_summary(tmp_path / "results/clip")["notices"] == ["a cut at 1.0 s"]
 
 
 def test_help_loads_no_numerical_library():
@@ -133,7 +133,7 @@ def test_separate_keeps_the_type_of_an_array():
     assert [s.index for s in separations] == list(range(30))
     assert np.array_equal([s.frame for s in separations], frames)
     assert separations[0].background.dtype == np.uint16
-    assert planted.iou(np.stack([s.mask for s in separations]) == 255, TRUTH) > 0.8
+    assert square.iou(np.stack([s.mask for s in separations]) == 255, TRUTH) > 0.8
 
 
 def test_leaving_separate_early_leaves_no_threads():
