@@ -59,12 +59,15 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _report(result: "Result") -> None:
-    from bgsub.io.report.verdict import reduction, table
+    from bgsub.io.report.verdict import model_table, reduction, score_table
 
     facts = result.summary
     say("{input}: {frames} frames, {width}x{height}".format_map(facts))
     if note := reduction(facts):
         say(note)
-    say_table(*table(facts))
+    for table in [score_table, model_table] if facts["truth"] else [model_table]:
+        say("")
+        say_table(*table(facts))
+    say("")
     say(facts["verdict"])
     say(f"Done in {facts['timings']['seconds']:.1f} s. Open {result.folder / 'report.html'}")

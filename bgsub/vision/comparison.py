@@ -1,5 +1,6 @@
 """Pictures that show how several methods split the same gray frames."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -9,12 +10,14 @@ import numpy as np
 
 from bgsub.frames import Mask, Pixels
 from bgsub.vision.display import Display
-from bgsub.vision.scores import FOREGROUND, SHADOW
+from bgsub.vision.scores import FOREGROUND, SHADOW, UNKNOWN
 
 # Entries of S within this many 8-bit levels of zero count as zero: noise leaves none exactly so.
 SPARSE_LEVELS = 5
 # Differences are drawn this many times as strong, so that a faint ghost shows.
 GAIN = 2
+# The share of a frame that is enlarged: less shows more detail, and less of what is around it.
+ENLARGED = 0.18
 # From Okabe and Ito's palette, which stays distinct under each kind of colour blindness.
 ORANGE, BLUE = (230, 159, 0), (86, 180, 233)
 UNSCORED = 72
@@ -70,9 +73,8 @@ class Gallery:
     def reference(self, place: int) -> list[Pixels]:
         """The input; the spread of the backgrounds; and the truth, or else where masks agree."""
         if self.labels:
-            kinds = np.full(self.images.shape[1:], 2, np.uint8)
-            if place in self.labels:
-                kinds = cv2.LUT(self.labels[place], _KINDS)
+            unscored = np.full(self.images.shape[1:], UNKNOWN, np.uint8)
+            kinds = cv2.LUT(self.labels.get(place, unscored), _KINDS)
             marks = kinds + 3 * (kinds == 1).view(np.uint8)
         else:
             masks = [outcome.masks[place] for outcome in self.outcomes.values()]
@@ -83,7 +85,8 @@ class Gallery:
     def highlights(self, most: int) -> list[Highlight]:
         """The frames, well apart in time, with the window in which the backgrounds differ most."""
         count, height, width = self.images.shape
-        rows, columns = (height + 1) // 2, (width + 1) // 2
+        side = math.ceil(math.sqrt(ENLARGED * height * width))
+        rows, columns = min(side, height), min(side, width)
 
         def energy(place: int) -> Pixels:
             """Blurring first keeps the thin edges that a shaking camera leaves from winning."""
@@ -129,7 +132,7 @@ class Gallery:
             marked = masks[place] > 0
             errors[0] += marked & (labels <= SHADOW)
             errors[1] += ~marked & (labels == FOREGROUND)
-        return np.dstack(list(errors)) / len(self.labels)
+        return np.divide(np.dstack(list(errors)), len(self.labels), dtype=np.float32)
 
     def _spread(self, place: int) -> Pixels:
         backgrounds = [self.display.levels(o.backgrounds[place]) for o in self.outcomes.values()]

@@ -8,7 +8,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from bgsub import __version__
 from bgsub.io.report import media
 from bgsub.io.report.charts import all_charts
-from bgsub.io.report.verdict import TITLES, Facts, percent, reduction, table
+from bgsub.io.report.verdict import (
+    TITLES,
+    Facts,
+    model_table,
+    percent,
+    reduction,
+    score_table,
+    tuned,
+)
 from bgsub.lowrank.pca import PCAResult
 from bgsub.vision.comparison import GAIN, SPARSE_LEVELS, Gallery
 
@@ -44,7 +52,9 @@ def write_report(
         facts,
         version=__version__,
         reduction=reduction(facts),
-        table=table(facts),
+        tuned=tuned(facts),
+        score_table=score_table(facts),
+        model_table=model_table(facts),
         charts=all_charts(facts, indices),
         pictures=media.write_pictures(folder, gallery, components),
         videos={

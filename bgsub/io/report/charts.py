@@ -64,7 +64,7 @@ def _curves(methods: Facts) -> dict[str, Chart]:
         return Chart(x, Axis.linear(title, [0, 1]), lines, dots)
 
     swept = [point["sensitivity"] for point in next(iter(methods.values()))["curve"]]
-    ticks = {value: f"{value:g}" for value in (0.25, 0.5, 1, 2, 4, 8)}
+    ticks = {value: f"{value:g}" for value in (0.25, 0.5, 1, 2, 4, 8, 16)}
     sensitivity = Axis("Sensitivity", swept[0], swept[-1], ticks, log=True)
     return {
         "precision": chart(Axis.linear("Recall", [0, 1]), "recall", "Precision", "precision"),

@@ -24,6 +24,7 @@ VIDEO, ASSETS = "comparison.mp4", "report"
 REFERENCE = "input"
 # The longer side of a panel: enough for its label, and no more than a page has room for.
 SMALLEST_PANEL, LARGEST_PANEL = 256, 640
+ENLARGED_WIDTH = 360
 HIGHLIGHTS, DIRECTIONS = 3, 5
 # Frequent key frames let a browser scrub.
 _SCRUBBED = Encoding({"preset": "ultrafast", "crf": "25", "g": "20"})
@@ -83,9 +84,9 @@ def write_videos(
 
 def write_pictures(folder: Path, gallery: Gallery, components: PCAResult | None) -> dict[str, Any]:
     """Save the page's pictures, and return where each is, for its template."""
-    shape = panel_shape(gallery)
+    whole = panel_shape(gallery)
 
-    def save(name: str, *images: Pixels) -> str:
+    def save(name: str, *images: Pixels, shape: tuple[int, int] = whole) -> str:
         fitted = [_fitted(image, shape) for image in images]
         column = np.vstack([np.dstack([each] * 3) if each.ndim == 2 else each for each in fitted])
         write_image(folder / ASSETS / f"{name}.png", column)
@@ -96,11 +97,13 @@ def write_pictures(folder: Path, gallery: Gallery, components: PCAResult | None)
         columns = {REFERENCE: gallery.reference(place)}
         for name in gallery.outcomes:
             columns[name] = [*gallery.split(name, place)[:2], gallery.graded(name, place)]
+        rows, width = gallery.images[place][window].shape
+        shape = max(1, round(ENLARGED_WIDTH * rows / width)), ENLARGED_WIDTH
         files = {
-            name: save(f"difference-{number}-{name}", *(image[window] for image in images))
+            name: save(f"difference-{number}-{name}", *(i[window] for i in images), shape=shape)
             for name, images in columns.items()
         }
-        pictures["highlights"].append({"place": place, "files": files})
+        pictures["highlights"].append({"place": place, "files": files, "shape": shape})
     if components:
         size = gallery.images.shape[1:]
         pictures["mean"] = save("mean", gallery.display.levels(components.mean.reshape(size)))

@@ -1,9 +1,10 @@
-"""What a comparison's figures say, in words and as a table."""
+"""What a comparison's figures say, in words and in tables."""
 
 from collections.abc import Mapping
 from typing import Any
 
 Facts = Mapping[str, Any]
+Table = tuple[list[str], list[list[str]]]
 
 TITLES = {
     "rpca": "RPCA",
@@ -13,7 +14,7 @@ TITLES = {
     "median": "Median",
     "mog2": "MOG2",
 }
-_IN_SENTENCES = TITLES | {"median": "the median"}
+_IN_SENTENCES = TITLES | {"median": "the median", "pca_best": "PCA at its best rank"}
 # F-measures closer than this are called level.
 TIE = 0.01
 
@@ -34,6 +35,16 @@ def verdict(facts: Facts) -> str:
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
+def tuned(facts: Facts) -> str:
+    """What is left of the verdict if the truth may set each method's threshold too."""
+    peaks = {name: entry.get("peak_f_measure", 0) for name, entry in facts["methods"].items()}
+    if not any(peaks.values()):
+        return ""
+    ranked = sorted(peaks, key=peaks.__getitem__, reverse=True)
+    figures = ", ".join(f"{_IN_SENTENCES[name]} {peaks[name]:.2f}" for name in ranked)
+    return f"With each threshold tuned against the truth, F peaks at: {figures}."
+
+
 def reduction(facts: Facts) -> str:
     """How the footage was cut down beyond what the user asked for, if it was."""
     changes = []
@@ -50,27 +61,28 @@ def reduction(facts: Facts) -> str:
     return f"{reason}, every method got {', at '.join(changes)}." if changes else ""
 
 
-def table(facts: Facts) -> tuple[list[str], list[list[str]]]:
-    """The names of the columns, and a row for each method."""
-    scores = {"Precision": "precision", "Recall": "recall", "F-measure": "f_measure", "IoU": "iou"}
-    scores = scores if facts["truth"] else {}
+def score_table(facts: Facts) -> Table:
+    """The names of the columns, and each method's accuracy against the truth."""
+    columns = {"Precision": "precision", "Recall": "recall", "F": "f_measure", "IoU": "iou"}
+    columns["Peak F"] = "peak_f_measure"
+    methods = facts["methods"].items()
+    scores = {TITLES[name]: entry for name, entry in methods}
+    scores |= {f"{TITLES[n]}, own masks": e["own_masks"] for n, e in methods if "own_masks" in e}
+    return ["Method", *columns], [
+        [title, *(f"{entry[key]:.3f}" if key in entry else "-" for key in columns.values())]
+        for title, entry in scores.items()
+    ]
+
+
+def model_table(facts: Facts) -> Table:
+    """The names of the columns, and what is known of each method without any truth."""
     rows = []
     for name, entry in facts["methods"].items():
-        rank = f"mean + {entry['rank']}" if name in ("rpca", "pca", "pca_best") else entry["rank"]
-        rows.append(
-            [
-                TITLES[name],
-                *(f"{entry[key]:.3f}" for key in scores.values()),
-                f"{entry['seconds']:.2f} s",
-                "-" if rank is None else str(rank),
-                f"{entry['sparsity']:.1%}",
-                percent(entry["foreground_share"]),
-            ]
-        )
-        if own := entry.get("own_masks"):
-            ratios = (f"{own[key]:.3f}" for key in scores.values())
-            rows.append([f"{TITLES[name]}, own masks", *ratios, *"----"])
-    return ["Method", *scores, "Time", "Rank", "Sparsity", "Foreground"], rows
+        mean = "mean + " if name in ("rpca", "pca", "pca_best") else ""
+        rank = "-" if entry["rank"] is None else f"{mean}{entry['rank']}"
+        shares = percent(entry["sparsity"]), percent(entry["foreground_share"])
+        rows.append([TITLES[name], f"{entry['seconds']:.2f} s", rank, *shares])
+    return ["Method", "Time", "Rank", "Sparsity", "In mask"], rows
 
 
 def percent(share: float) -> str:
@@ -91,13 +103,13 @@ def _with_truth(methods: Facts, first: str, second: str | None) -> str:
             how = "more" if f[first] > f[second] else "less"
             sentence = f"{one} finds what moves {how} accurately than {other} on this clip, "
             sentence += f"with an F-measure of {figures}"
-    if "pca_best" in f:
-        sentence += (
-            f" ({f['pca_best']:.2f} for PCA at its best rank, {methods['pca_best']['rank']})"
-        )
     best = max(f, key=f.__getitem__)
-    if best != "pca_best" and f[best] >= max(f[first], f[second or first]) + TIE:
-        sentence += f"; {_IN_SENTENCES[best]} does best, with {f[best]:.2f}"
+    overtaken = f[best] >= max(f[first], f[second or first]) + TIE
+    if "pca_best" in f and not (overtaken and best == "pca_best"):
+        rank = methods["pca_best"]["rank"]
+        sentence += f" ({f['pca_best']:.2f} for PCA at its best rank, {rank})"
+    if overtaken:
+        sentence += f", but {_IN_SENTENCES[best]} does best, with {f[best]:.2f}"
     return sentence
 
 

@@ -28,6 +28,7 @@ class Fit:
     """`backgrounds` have the clip's shape and type, so that all are rounded alike.
 
     `rank` leaves out the mean picture, where a method has one. `details` go into the report.
+    `own_masks` are those that a method makes by its own rule.
     """
 
     backgrounds: Pixels
@@ -47,12 +48,12 @@ def fit_rpca(clip: Clip, observer: Observer) -> Fit:
         scene.separate(stretch.samples[0], settings).render_background()
         rank = max(rank, len(scene.subspace.vectors) - 1)
     began = time.perf_counter()
-    backgrounds = np.empty_like(clip.images)
+    backgrounds, masks = np.empty_like(clip.images), np.empty(clip.images.shape, bool)
     with closing(separate_source(clip, settings, observer)) as separations:
         for place, separation in enumerate(separations):
-            backgrounds[place] = separation.background
+            backgrounds[place], masks[place] = separation.background, separation.mask
             observer.progress("rpca", place + 1, len(backgrounds))
-    return Fit(backgrounds, time.perf_counter() - began, rank)
+    return Fit(backgrounds, time.perf_counter() - began, rank, own_masks=masks)
 
 
 def fit_pcp(clip: Clip, observer: Observer) -> Fit:

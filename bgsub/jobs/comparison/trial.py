@@ -25,7 +25,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 # The points of a precision-recall curve, and the ranks that PCA is tried at.
-SENSITIVITIES = 0.125, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 8.0
+SENSITIVITIES = 0.25, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 6.0, 10.0, 16.0
 RANKS = 1, 2, 3, 4, 6, 9, 14, 20, 32
 # Scored frames that each of those is measured on: more are steadier, and slower.
 SWEEP_FRAMES = 40
@@ -58,7 +58,7 @@ class Trial:
         self._each(f"{name} masks", judge_frame, range(len(images)))
         mask_seconds = time.perf_counter() - began
         shares = [cv2.countNonZero(mask) / mask.size for mask in masks]
-        facts = {
+        facts: dict[str, Any] = {
             "seconds": round(fit.seconds, 3),
             "mask_seconds": round(mask_seconds, 3),
             "rank": fit.rank,
@@ -67,6 +67,7 @@ class Trial:
         }
         if self.labels:
             facts |= self._score(masks) | {"curve": self._curve(name, judge, backgrounds)}
+            facts["peak_f_measure"] = max(point["f_measure"] for point in facts["curve"])
             if fit.own_masks is not None:
                 facts["own_masks"] = self._score(fit.own_masks)
         facts |= fit.details | {"foreground_share_by_frame": [round(s, 6) for s in shares]}

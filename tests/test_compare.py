@@ -1,0 +1,241 @@
+"""bgsub compare: its figures, its files and what it refuses."""
+
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from square import HEIGHT, SIDE, WIDTH, contents, read_video, save_video, scene
+
+import bgsub
+from bgsub.cli import main
+from bgsub.jobs.comparison import clip as limits
+from bgsub.jobs.comparison.clip import best_start, frames_that_fit, scale_that_fits
+
+COUNTS = "true_positives", "false_positives", "false_negatives", "true_negatives"
+
+
+def save_truth(folder, masks, indices=None):
+    folder.mkdir(parents=True)
+    for index in range(len(masks)) if indices is None else indices:
+        cv2.imwrite(str(folder / f"gt{index + 1:06}.png"), masks[index] * np.uint8(255))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    """A video with its truth, and all methods compared on it."""
+    home = tmp_path_factory.mktemp("clip")
+    frames, masks = scene()
+    video, truth = save_video(home / "clip.mp4", frames), save_truth(home / "truth", masks)
+    result = bgsub.compare(video, home, truth=truth, methods="rpca,pcp,pca,median,mog2")
+    return video, truth, result
+
+
+def test_robust_methods_find_the_square_and_pca_absorbs_it(clip):
+    facts = clip[2].summary
+    f = {name: entry["f_measure"] for name, entry in facts["methods"].items()}
+    assert min(f["rpca"], f["pcp"], f["median"]) > 0.8
+    assert f["rpca"] > f["pca"]
+    assert facts["verdict"].startswith("RPCA finds what moves more accurately than PCA")
+    assert f"{f['rpca']:.2f} against {f['pca']:.2f}" in facts["verdict"]
+    assert facts["methods"]["rpca"]["foreground_share"] == pytest.approx(
+        SIDE**2 / (WIDTH * HEIGHT), rel=0.3
+    )
+    assert json.loads((clip[2].folder / "comparison.json").read_text()) == facts
+
+
+def test_the_best_rank_is_the_best_of_those_tried(clip):
+    methods = clip[2].summary["methods"]
+    by_rank, best = dict(methods["pca"]["f_measure_by_rank"]), methods["pca"]["best_rank"]
+    shown = methods.get("pca_best", methods["pca"])
+    assert shown["rank"] == best
+    assert shown["f_measure"] == pytest.approx(max(by_rank.values()), abs=0.01)
+
+
+def test_curves_pass_through_the_default_and_gain_recall(clip):
+    for entry in clip[2].summary["methods"].values():
+        curve = {point["sensitivity"]: point for point in entry["curve"]}
+        assert curve[1]["f_measure"] == entry["f_measure"]
+        assert curve[max(curve)]["recall"] >= curve[min(curve)]["recall"]
+
+
+def test_own_masks_score_as_those_of_a_gray_run(clip, tmp_path):
+    video, truth, result = clip
+    alone = bgsub.score(bgsub.run(video, tmp_path, gray=True, write="masks").folder, truth)
+    own = result.summary["methods"]["rpca"]["own_masks"]
+    assert [own[name] for name in COUNTS] == [getattr(alone, name) for name in COUNTS]
+
+
+def test_the_video_has_a_row_for_each_method_with_its_mask_last(clip):
+    methods = clip[2].summary["methods"]
+    images, times, _ = read_video(clip[2].folder / "comparison.mp4", "gray")
+    assert times == pytest.approx(np.arange(30) / 10)
+    for row, entry in zip(np.split(images, len(methods), axis=1), methods.values(), strict=True):
+        masks = np.split(row, 4, axis=2)[3] > 127
+        masks[:, : row.shape[1] // 8] = False  # The label.
+        assert masks.mean() == pytest.approx(entry["foreground_share"], abs=0.003)
+
+
+def test_without_truth_no_method_is_called_right(clip, tmp_path, capsys):
+    assert main(["compare", str(clip[0]), "-o", str(tmp_path)]) == 0
+    record = (tmp_path / "clip/comparison.json").read_text()
+    assert list(json.loads(record)["methods"]) == ["rpca", "pcp", "pca"]
+    for text in record, (tmp_path / "clip/report.html").read_text(), capsys.readouterr().out:
+        assert "overlap" in text
+        for word in "precision", "recall", "f_measure", "f-measure", "accura", "better":
+            assert word not in text.lower()
+
+
+def test_a_reduction_applies_to_the_truth_and_keeps_the_scored_frames(tmp_path, monkeypatch):
+    frames, masks = scene(60)
+    truth = save_truth(tmp_path / "truth", masks, range(40, 52))
+    monkeypatch.setattr(limits, "FEWEST_PIXELS", WIDTH * HEIGHT / 4)
+    monkeypatch.setattr(limits, "ENTRIES_WITH_PCP", 25 * WIDTH * HEIGHT / 4)
+    result = bgsub.compare(frames, tmp_path, truth=truth, methods=["pcp", "median"])
+    facts = result.summary
+    assert (facts["width"], facts["first_frame"], facts["last_frame"]) == (WIDTH / 2, 27, 51)
+    for entry in facts["methods"].values():
+        assert entry["true_positives"] + entry["false_negatives"] == 12 * SIDE**2 / 4
+    assert facts["methods"]["median"]["f_measure"] > 0.8
+    note = "every method got only frames 27 to 51, at 64×48 instead of 128×96"
+    assert note in (result.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_what_the_user_chose_is_kept_and_is_no_reduction(clip, tmp_path):
+    facts = bgsub.compare(clip[0], tmp_path, methods="median", scale=0.5, start=1.0, end=25).summary
+    assert (facts["width"], facts["first_frame"], facts["frames"]) == (WIDTH / 2, 10, 15)
+    assert not facts["shrunk"]
+    assert not facts["shortened"]
+
+
+@pytest.mark.parametrize("pcp", [True, False])
+def test_any_footage_is_reduced_to_the_limits_and_no_further(pcp):
+    rng = np.random.default_rng(0)
+    for pixels, count in np.exp(rng.uniform((5, 1), (17, 13), (300, 2))).astype(int):
+        scale = scale_that_fits(pixels, count, pcp=pcp)
+        size = pixels * scale**2
+        length = frames_that_fit(size, pcp=pcp)
+        assert size * length <= (limits.ENTRIES_WITH_PCP if pcp else limits.ENTRIES)
+        assert not pcp or size * length * (length + limits.PCP_OVERHEAD) <= limits.PCP_WORK
+        assert size >= min(pixels, limits.FEWEST_PIXELS)
+        assert scale == 1 or frames_that_fit(pixels, pcp=pcp) < count
+
+
+def test_the_span_is_the_earliest_with_the_most_scored_frames():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        scored, length = sorted(rng.choice(70, rng.integers(12), False)), rng.integers(2, 60)
+        held = [sum(s <= i < min(s + length, 60) for i in scored) for s in range(5, 60)]
+        assert best_start(range(5, 60), length, scored) == 5 + np.argmax(held)
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        np.full((5, 9, 7), 80, np.uint8),
+        scene(2)[0][:, :95, :127],
+        scene(6)[0][..., 0] * np.uint16(4) + np.uint16(9000),
+    ],
+    ids=["tiny and still", "two odd frames", "16 bits"],
+)
+def test_unusual_footage_gives_finite_figures(frames, tmp_path):
+    result = bgsub.compare(frames, tmp_path, methods="pcp,pca,median,mog2")
+    json.dumps(result.summary, allow_nan=False)
+    assert "nan" not in (result.folder / "report.html").read_text(encoding="utf-8")
+    assert len(read_video(result.folder / "comparison.mp4")[0]) == len(frames)
+
+
+@pytest.mark.parametrize("order", [("run", "compare"), ("compare", "run")])
+def test_run_and_compare_share_a_folder_and_replace_only_their_own(order, clip, tmp_path, capsys):
+    def command(name, *more):
+        methods = ["--methods", "median"] if name == "compare" else []
+        return main([name, str(clip[0]), "-o", str(tmp_path), "-q", *methods, *more])
+
+    assert command(order[0]) == 0
+    first = contents(tmp_path)
+    assert command(order[1]) == command(order[1], "--overwrite") == 0
+    both = contents(tmp_path)
+    assert first.items() < both.items()
+    assert command("compare") == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert contents(tmp_path) == both
+
+
+def test_overwriting_drops_stale_files_and_keeps_the_users(clip, tmp_path):
+    folder = shutil.copytree(clip[2].folder, tmp_path / "clip")
+    (folder / "report/notes.txt").write_text("mine")
+    facts = bgsub.compare(clip[0], tmp_path, methods="median", overwrite=True).summary
+    assert "report/pcp.mp4" not in facts["files"]
+    assert {*contents(folder), "report/"} == {
+        *facts["files"],
+        "comparison.json",
+        "report/notes.txt",
+    }
+
+
+@pytest.mark.parametrize("name", ["report.html", "comparison.json"])
+def test_a_users_file_is_never_replaced(name, clip, tmp_path):
+    (tmp_path / "clip").mkdir()
+    (tmp_path / "clip" / name).write_text("mine")
+    with pytest.raises(bgsub.BgsubError, match="in the way"):
+        bgsub.compare(clip[0], tmp_path, overwrite=True)
+    assert contents(tmp_path) == {f"clip/{name}": b"mine"}
+
+
+def test_an_interruption_leaves_the_earlier_result(clip, tmp_path):
+    class Impatient:
+        def progress(self, stage, done, total):
+            if stage == "writing" and done == 5:
+                raise KeyboardInterrupt
+
+    shutil.copytree(clip[2].folder, tmp_path / "clip")
+    before = contents(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        bgsub.compare(clip[0], tmp_path, methods="median", overwrite=True, observer=Impatient())
+    assert contents(tmp_path) == before
+
+
+def test_damaged_footage_is_compared_as_far_as_it_goes(tmp_path):
+    path = tmp_path / "cut.npy"
+    np.save(path, scene(10)[0])
+    path.write_bytes(path.read_bytes()[: -3 * WIDTH * HEIGHT * 3])
+    assert main(["compare", str(path), "-o", str(tmp_path), "--methods", "median"]) == 3
+    assert json.loads((tmp_path / "cut/comparison.json").read_text())["frames"] == 7
+    assert "The input is damaged" in (tmp_path / "cut/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("masks", "options", "cause"),
+    [
+        (scene()[1][:, ::2, ::2], {}, "the truth is 64×48"),
+        (scene(40)[1], {}, "has 30 frames, but the truth is for footage of 40"),
+        (scene(10)[1], {"start": 20}, "frames 20 to 29 have no truth"),
+    ],
+)
+def test_truth_that_does_not_fit_is_refused(masks, options, cause, clip, tmp_path):
+    truth = save_truth(tmp_path / "truth", masks)
+    with pytest.raises(bgsub.BgsubError, match=cause):
+        bgsub.compare(clip[0], tmp_path, truth=truth, **options)
+    assert not (tmp_path / "clip").exists()
+
+
+def test_images_that_start_late_pair_with_truth_only_inside_their_scene(tmp_path):
+    frames, masks = scene(20)
+    for folder in tmp_path / "scene/input", tmp_path / "loose":
+        folder.mkdir(parents=True)
+        for index in range(5, 20):
+            cv2.imwrite(str(folder / f"in{index + 1:06}.png"), frames[index])
+    inside = save_truth(tmp_path / "scene/groundtruth", masks, range(5, 12))
+    paired = bgsub.compare(tmp_path / "scene/input", tmp_path, truth=inside, methods="median")
+    assert paired.summary["methods"]["median"]["f_measure"] > 0.8
+    apart = save_truth(tmp_path / "truth", masks, range(5, 12))
+    with pytest.raises(bgsub.BgsubError, match="cannot be paired"):
+        bgsub.compare(tmp_path / "loose", tmp_path / "out", truth=apart)
+
+
+def test_an_unknown_method_is_wrong_usage(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", "clip.mp4", "--methods", "rpca,knn"])
+    assert "unknown method 'knn'; choose from rpca," in capsys.readouterr().err
