@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bgsub.engine.subtractor import Subtractor as Subtractor
     from bgsub.errors import BgsubError as BgsubError
     from bgsub.frames import Separation as Separation
     from bgsub.jobs.compare import compare as compare
@@ -24,6 +25,7 @@ _HOMES = {
     "PCAResult": "lowrank.pca",
     "PCPResult": "lowrank.pcp",
     "Separation": "frames",
+    "Subtractor": "engine.subtractor",
     "compare": "jobs.compare",
     "run": "jobs.run",
     "Score": "jobs.score",

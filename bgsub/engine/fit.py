@@ -16,7 +16,6 @@ from bgsub.vision.align import STILL, Pose, View
 from bgsub.vision.detail import Detail
 from bgsub.vision.drift import drifting_cells, never_abrupt
 from bgsub.vision.grid import Grid
-from bgsub.vision.light import relit
 from bgsub.vision.masks import segment
 from bgsub.vision.noise import Noise, first_noise, measure_variance
 from bgsub.vision.plate import clean_plate, median, under_one_light
@@ -53,7 +52,7 @@ def fit_scene(
     whole = np.full(grid.shape, 255, np.uint8)
     visible = [cv2.inRange(pose.to_reference(whole, outside=0), (255,), (255,)) for pose in poses]
 
-    plate, noise, calm = _first_guess(images, len(pictures), trusted=bool(reference))
+    plate, noise, calm = _first_guess(images, len(pictures), sensitivity, trusted=bool(reference))
     subspace = Subspace(plate[None])
     # One BLAS thread sums in one order, so the masks do not depend on the number of cores.
     with threadpool_limits(1, "blas"):
@@ -114,15 +113,27 @@ def _align(images: Floats, count: int) -> list[Pose]:
     return poses
 
 
-def _first_guess(images: Floats, count: int, *, trusted: bool) -> tuple[Floats, Noise, Mask]:
+def _first_guess(
+    images: Floats, count: int, sensitivity: float, *, trusted: bool
+) -> tuple[Floats, Noise, Mask]:
     """A plate, its noise and its calm cells. Images after the first `count` show it empty."""
     typical = median(images[: count : 1 + count // 16])
-    levelled, gains = under_one_light(images[:count], typical)
-    noise, calm = first_noise(levelled), never_abrupt(levelled, gains)
-    empty = relit(median(images[count:]), typical) if len(images) > count else None
-    if empty is not None and trusted:
-        return empty, noise, np.zeros_like(calm)
-    return clean_plate(levelled, noise.variance, empty), noise, calm
+    levelled, gains = under_one_light(images[:count], typical, sensitivity)
+    noise = first_noise(levelled)
+    if len(images) == count:
+        return (
+            clean_plate(levelled, noise.variance),
+            noise,
+            never_abrupt(levelled, gains, sensitivity),
+        )
+    empty = median(under_one_light(images[count:], typical)[0])
+    if np.abs(empty[1:]).max() < 1:  # A gray reference says nothing about colour.
+        empty[1:] = typical[1:]
+    if trusted:
+        return empty, noise, np.zeros(empty.shape[1:], np.uint8)
+    plate = clean_plate(levelled, noise.variance, empty)
+    levelled[0] = empty  # So that what has rested since before these images did once arrive.
+    return plate, noise, never_abrupt(levelled, gains, sensitivity)
 
 
 def _for_each(work: Callable[[int], T], images: Floats) -> list[T]:

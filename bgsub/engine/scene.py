@@ -1,7 +1,7 @@
 """What is known of one view of a scene, and how that separates a frame."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from bgsub.engine.settings import Settings
@@ -19,9 +19,14 @@ UNSEEN = 15.0**2
 
 
 class Explanation(NamedTuple):
-    """A frame's background on the grid, in the scene's coordinates, and its mask, in its own."""
+    """A frame as the model sees it.
+
+    `image` and `background` are on the grid, in the scene's coordinates. The masks, of cells and
+    of pixels, are in the frame's own.
+    """
 
     coefficients: Floats
+    image: Floats
     background: Floats
     cells: Mask
     mask: Mask
@@ -35,6 +40,10 @@ class Scene:
     noise: Noise
     detail: Detail
     view: View
+
+    def __post_init__(self) -> None:
+        self._sharp_plate = sharpest_plane(self.detail.plate)
+        self.set_clutter(self.noise.clutter)
 
     def separate(self, frame: Frame, settings: Settings) -> Separation:
         """Split one frame. Threads may share a scene."""
@@ -61,18 +70,21 @@ class Scene:
             grid,
             cells,
             sharpest_plane(picture),
-            pose.to_frame(self.sharp_plate, zoom=grid.factor),
+            pose.to_frame(self._sharp_plate, zoom=grid.factor),
             (image[0], moved[0], pose.to_frame(self.detail.image[0])),
             pose.to_frame(self.specks, outside=1e6) / sensitivity,
         )
-        return Explanation(coefficients, background, cells, mask)
+        return Explanation(coefficients, aligned, background, cells, mask)
 
-    @cached_property
-    def sharp_plate(self) -> Floats:
-        """The plane of the plate that frames are compared with pixel by pixel."""
-        return sharpest_plane(self.detail.plate)
+    def set_clutter(self, clutter: Floats) -> None:
+        """Take a newer measure of the clutter, and what follows from it."""
+        self.noise = replace(self.noise, clutter=clutter)
+        self.specks = speck_contrast(self.detail.grid, self.noise, self.detail.image[0])
 
-    @cached_property
-    def specks(self) -> Floats:
-        """The contrast that makes a few pixels an object, in each cell."""
-        return speck_contrast(self.detail.grid, self.noise, self.detail.image[0])
+    def blend_plate(
+        self, picture: Picture, image: Floats, pose: Pose, cells: Mask, rows: slice, weight: float
+    ) -> None:
+        """Move some rows of the plate toward a picture, in the marked cells. See `Detail.blend`."""
+        lines = self.detail.blend(picture, image, pose, cells, rows, weight)
+        if (plate := self.detail.plate.planes[0]).ndim == 3:
+            self._sharp_plate[lines] = plate[lines, :, 1]

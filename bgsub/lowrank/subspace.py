@@ -23,6 +23,8 @@ PROBES = 768
 ABOVE_NOISE = 3.0
 # A direction is dropped if a single sample holds this share of its variance.
 ONE_SAMPLE = 0.6
+# Online, the directions learn this many times as fast as the mean.
+TURNING = 2.0
 _MAX_REWEIGHTINGS = 12
 # Inverse variances of gain, offset and each c. They settle what the data leave open, such as
 # gain against offset in a flat sample.
@@ -82,6 +84,35 @@ class Subspace:
         _combine(self.vectors.reshape(len(self.vectors), -1), coefficients, sample.reshape(-1))
         sample[0] += coefficients[1]
         return sample
+
+    def track(
+        self, sample: Floats, fitted: Floats, coefficients: Floats, known: Mask, rate: float
+    ) -> None:
+        """Learn, in place, from the `known` points of a sample whose low-rank part is `fitted`.
+
+        The mean moves toward the completed sample. The directions take a normalised gradient
+        step on the residual, as in GROUSE (Balzano, Nowak and Recht, 2010).
+        """
+        scores = coefficients[2:]
+        steps = scores * np.float32(min(1, TURNING * rate) / (1 + scores @ scores))
+        flat = self.vectors.reshape(len(self.vectors), len(sample), -1)
+        shape = flat.shape[1:]
+        _track(flat, sample.reshape(shape), fitted.reshape(shape), known.reshape(-1), rate, steps)
+
+
+@kernel
+def _track(
+    vectors: Floats, sample: Floats, fitted: Floats, known: Mask, rate: float, steps: Floats
+) -> None:
+    residual = np.empty(len(known), np.float32)
+    for channel in range(len(sample)):
+        for i in range(len(known)):
+            residual[i] = np.float32(known[i] > 0) * (sample[channel, i] - fitted[channel, i])
+            completed = fitted[channel, i] + residual[i]
+            vectors[0, channel, i] += np.float32(rate) * (completed - vectors[0, channel, i])
+        for k in range(len(steps)):
+            for i in range(len(known)):
+                vectors[k + 1, channel, i] += steps[k] * residual[i]
 
 
 @kernel

@@ -17,6 +17,7 @@ EDGES_IN_PLACE = 0.4
 TILES_FOUND = 0.12
 # Tracked corners must agree on a motion over this share of the frame; less is an object moving.
 SPREAD = 0.3
+_UNCHANGED = 3.5
 _TILE = 12
 _REACH = 2  # An edge is probed this many cells to each side.
 _SMALLEST = 32  # A frame with a shorter side has too little in it to align by.
@@ -75,7 +76,7 @@ class View:
     """Finds a reference luma again in other frames, whatever their light and objects."""
 
     def __init__(self, luma: Floats) -> None:
-        self._luma = luma
+        self.luma = luma
         self._blind = min(luma.shape) < _SMALLEST
 
     def locate(self, luma: Floats) -> Pose | None:
@@ -98,16 +99,20 @@ class View:
         probes, expected = self._edges
         if not probes.size:  # A blank view is matched by a blank frame.
             return not View(luma)._edges[0].size
-        in_place = np.abs(_edge_phase(luma, probes) - expected) < 0.08
+        seen, known = luma.take(probes), self.luma.take(probes)
+        in_place = np.abs(_edge_phase(seen) - expected) < 0.08
+        # On a faint edge noise hides that, and a shift that changes no level matters to nobody.
+        gain = seen.sum() / max(known.sum(), 1)
+        in_place |= np.abs(seen - gain * known).max(axis=0) < _UNCHANGED
         return bool(in_place.sum(axis=1).min() > EDGES_IN_PLACE * in_place.shape[1])
 
     @cached_property
     def _edges(self) -> tuple[NDArray[np.intp], Floats]:
         """Flat indices (before, middle, after; direction; edge) of the tiles' strongest edges."""
-        rows, columns = ((side - 2 * _REACH) // _TILE for side in self._luma.shape)
-        width = self._luma.shape[1]
+        rows, columns = ((side - 2 * _REACH) // _TILE for side in self.luma.shape)
+        width = self.luma.shape[1]
         inside = np.s_[_REACH : _REACH + rows * _TILE, _REACH : _REACH + columns * _TILE]
-        smooth = cv2.blur(self._luma, (3, 3))
+        smooth = cv2.blur(self.luma, (3, 3))
         directions = []
         for across, down in ((1, 0), (0, 1)):
             slope = np.abs(cv2.Sobel(smooth, -1, across, down, scale=1 / 8))[inside]
@@ -126,15 +131,15 @@ class View:
             y = _REACH + tile // columns * _TILE + cell[tile] // _TILE
             x = _REACH + tile % columns * _TILE + cell[tile] % _TILE
             probes[:, axis] = y * width + x + np.c_[[-_REACH, 0, _REACH]] * (width if axis else 1)
-        return probes, _edge_phase(self._luma, probes)
+        return probes, _edge_phase(self.luma.take(probes))
 
     @cached_property
     def _relief(self) -> Mask:
-        return _relief(self._luma)
+        return _relief(self.luma)
 
     @cached_property
     def _corners(self) -> Pixels | None:
-        spacing = max(self._luma.shape) / 16
+        spacing = max(self.luma.shape) / 16
         return cv2.goodFeaturesToTrack(self._relief, 80, 0.01, spacing, blockSize=7)
 
     def _track(self, relief: Mask) -> Pose | None:
@@ -152,7 +157,7 @@ class View:
         before, after = self._corners[found > 0], moved[found > 0]
         if len(before) < 8:
             return None
-        matrix, agree = cv2.estimateAffine2D(before, after, ransacReprojThreshold=1, maxIters=200)
+        matrix, agree = cv2.estimateAffine2D(before, after, ransacReprojThreshold=1.5, maxIters=200)
         if matrix is None or agree.sum() < 8:
             return None
         covered = cv2.contourArea(cv2.convexHull(before[agree[:, 0] > 0]))
@@ -176,8 +181,8 @@ def _per_tile(plane: Floats) -> Floats:
     return resized(plane[: rows * _TILE, : columns * _TILE], (rows, columns), cv2.INTER_AREA)
 
 
-def _edge_phase(luma: Floats, probes: NDArray[np.intp]) -> Floats:
-    before, middle, after = luma.take(probes)
+def _edge_phase(probed: Floats) -> Floats:
+    before, middle, after = probed
     step = after - before
     return cast("Floats", (middle - before) * step / (step * step + 1e-3))
 

@@ -68,6 +68,27 @@ class Detail:
             )
         return Picture(tuple(planes), self.plate.yuv)
 
+    def blend(
+        self, picture: Picture, image: Floats, pose: Pose, cells: Mask, rows: slice, weight: float
+    ) -> slice:
+        """Move the plate toward a picture, in the marked cells of some rows of the grid.
+
+        `image` is the picture on the grid, already aligned. Returns the rows of pixels touched.
+        """
+        factor = self.grid.factor
+        for ours, theirs in zip(self.image, image, strict=True):
+            if cells[rows].size:
+                cv2.accumulateWeighted(theirs[rows], ours[rows], weight, cells[rows])
+        for k, plate in enumerate(self.plate.planes):
+            zoom = factor / (2 if k else 1)
+            lines = slice(int(np.ceil(rows.start * zoom)), int(rows.stop * zoom))
+            if plate[lines].size:
+                plane = pose.to_reference(computable(picture.planes[k]), zoom=zoom)[lines]
+                cv2.accumulateWeighted(
+                    plane, plate[lines], weight, _per_pixel(cells[rows], plane.shape, zoom)
+                )
+        return slice(rows.start * factor, rows.stop * factor)
+
     @property
     def _pedestal(self) -> float:
         return PEDESTAL * self.grid.unit - self.grid.black

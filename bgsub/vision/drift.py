@@ -5,36 +5,52 @@ tree appears only as the light does: both belong to the background, however far 
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
 from bgsub.vision.grid import resized, square
 
-# A step of this share of a cell's whole range is abrupt.
-ABRUPT = 0.5
+# A step is abrupt if it is this share of a cell's whole range, and at least these levels.
+ABRUPT, SMALLEST_STEP = 0.5, 8.0
 # A cell may change this many times as much as the light around it does.
 WITH_LIGHT = 3.0
 # Steps are taken over this share of the samples.
 STEP = 0.04
 # A drift lasts for at least this share of the samples; a soft object passes sooner.
 LONG = 0.1
+# Escalator steps and blinking lights swing between two looks at least this often, and show
+# each for at least this share of the time. Objects that keep passing are there for less.
+SWINGS, BALANCED = 8, 0.3
 
 
-def never_abrupt(levelled: Floats, gains: Floats) -> Mask:
+def never_abrupt(levelled: Floats, gains: Floats, sensitivity: float) -> Mask:
     """Mark the cells of equally lit images that only drift. `gains` is the light taken out."""
     lag = max(1, round(STEP * len(levelled)))
-    luma = levelled[:, 0, ::2, ::2]
+    luma, chroma = levelled[:, 0, ::2, ::2], levelled[:, 1:, ::2, ::2]
     largest = np.zeros(luma.shape[1:], np.float32)
     for i in range(lag, len(luma)):
         light = np.log(gains[i] / gains[i - lag])
         # Exposure and flicker light everything alike, and so cast no new shadow.
         uneven = resized(np.minimum(np.abs(light), 3 * light.std()), largest.shape)
         excuse = WITH_LIGHT * uneven * np.maximum(luma[i], luma[i - lag])
-        np.maximum(largest, np.abs(luma[i] - luma[i - lag]) - excuse, out=largest)
-    calm = (largest < ABRUPT * np.ptp(luma, axis=0)).astype(np.uint8) * 255
+        step = np.abs(luma[i] - luma[i - lag]) + np.abs(chroma[i] - chroma[i - lag]).max(axis=0)
+        np.maximum(largest, step - excuse, out=largest)
+    extent = np.ptp(luma, axis=0) + np.ptp(chroma, axis=0).max(axis=0)
+    abrupt = largest > np.maximum(ABRUPT * extent, SMALLEST_STEP / sensitivity)
+    calm = (~abrupt | _alternating(luma)) * np.uint8(255)
     return resized(cv2.medianBlur(calm, 5), levelled.shape[2:], cv2.INTER_NEAREST)
+
+
+def _alternating(luma: Floats) -> NDArray[np.bool_]:
+    lowest, highest = luma.min(axis=0), luma.max(axis=0)
+    level = (luma - lowest) / (highest - lowest + 1e-6)
+    rarer = np.minimum((level < 0.25).mean(axis=0), (level > 0.75).mean(axis=0))
+    swings = np.diff(level > 0.5, axis=0).sum(axis=0)
+    return cast("NDArray[np.bool_]", (rarer > BALANCED) & (swings >= SWINGS))
 
 
 def drifting_cells(calm: Mask, masks: Sequence[Mask]) -> Mask:

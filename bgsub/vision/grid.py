@@ -56,11 +56,11 @@ class Grid:
     def shrink(self, picture: Picture) -> Floats:
         """Average a picture over each cell."""
         plane = computable(picture.planes[0])
-        mix = (_FROM_RGB if plane.ndim == 3 else _FROM_GRAY) / np.float32(self.unit)
+        mix = _FROM_RGB if plane.ndim == 3 else _FROM_GRAY
         image = np.empty((3, *self.shape), np.float32)
         # numba compiles for a tuple's length, which turns these two loop counts into constants.
         cell, channels = (0,) * self.factor, (0,) * mix.shape[1]
-        _average(plane.reshape(self.height, -1), cell, channels, mix, self.black / self.unit, image)
+        _average(plane.reshape(self.height, -1), cell, channels, mix, self.black, self.unit, image)
         for chroma, out in zip(picture.planes[1:], image[1:], strict=False):
             np.subtract(resized(chroma, self.shape), np.float32(128), out=out)
         return image
@@ -109,6 +109,12 @@ def square(side: int) -> Mask:
     return np.ones((side, side), np.uint8)
 
 
+def blocks(mask: Mask) -> Mask:
+    """The cells of a mask that belong to a full 2×2 block."""
+    corners = cv2.erode(mask, square(2), anchor=(0, 0), borderValue=(0,))
+    return cast("Mask", cv2.dilate(corners, square(2), anchor=(1, 1)))
+
+
 def _black_and_unit(values: Pixels) -> tuple[float, float]:
     """Find the 8-bit levels inside a wider type, or else spread the values over as many."""
     low, high = float(values.min()), float(values.max())
@@ -130,6 +136,7 @@ def _average(
     channels: tuple[int, ...],
     mix: Floats,
     black: float,
+    unit: float,
     image: Floats,
 ) -> None:
     factor, depth = len(cell), len(channels)
@@ -137,6 +144,10 @@ def _average(
     _, rows, columns = image.shape
     sums = np.empty(columns * factor * depth, np.float32)
     means = np.empty((depth, columns), np.float32)
+    # Sums are rounded to steps far below a level, so that 8-bit footage gives the very same image
+    # whatever type it comes in.
+    steps = 1024 if factor < 3 else 64 if factor < 9 else 4
+    to_steps, from_steps = np.float32(steps / unit), np.float32(1 / (steps * factor * factor))
     for row in range(rows):
         for i in range(length):
             total = np.float32(0)
@@ -150,10 +161,10 @@ def _average(
                 total = np.float32(0)
                 for across in range(factor):
                     total += sums[(x * factor + across) * depth + channel]
-                means[channel, x] = total / np.float32(factor * factor)
+                means[channel, x] = np.rint(total * to_steps) * from_steps
         for out in range(3):
             for x in range(columns):
-                total = np.float32(-black if out == 0 else 0)
+                total = np.float32(-black / unit if out == 0 else 0)
                 for channel in range(depth):
                     total += mix[out, channel] * means[channel, x]
                 image[out, row, x] = total

@@ -11,7 +11,7 @@ import numpy as np
 
 from bgsub.frames import Floats
 from bgsub.jit import kernel
-from bgsub.vision.grid import resized
+from bgsub.vision.grid import blocks
 
 TILE = 8
 # Added to both sides of every brightness ratio, so that noise near black makes no ratio.
@@ -21,23 +21,39 @@ PEDESTAL = 4.0
 TEXTURE_KEPT = 0.7
 # A tile this close to the background's brightness is taken as lit the same, textured or not.
 SAME_LIGHT = 0.03
+# A tile has no new edge if its gradients differ from the background's by less than a step of
+# about this share of its brightness would make them. Light may then vary smoothly across it.
+NEW_EDGE = 0.07
+# An area without new edges that covers this share of the frame is too large for an object.
+VAST = 0.3
 
 
-def local_gain(luma: Floats, background: Floats) -> Floats:
+def local_gain(luma: Floats, background: Floats, sensitivity: float = 1) -> Floats:
     """How much brighter each tile is lit than in the background's luma."""
-    ratio, kept = np.empty((2, *(-(-side // TILE) for side in luma.shape)), np.float32)
-    _compare_tiles(luma, background, ratio, kept)
+    ratio, kept, misfit = np.empty((3, *(-(-side // TILE) for side in luma.shape)), np.float32)
+    _compare_tiles(luma, background, ratio, kept, misfit)
     textured = (kept > TEXTURE_KEPT).astype(np.float32)
     # One tile can agree by chance; most of a neighbourhood cannot.
-    known = textured * (cv2.blur(textured, (3, 3)) > 0.4)
-    known[np.abs(ratio - 1) < SAME_LIGHT] = 1
-    return interpolate(ratio, known)
+    known = textured * cv2.blur(textured, (3, 3)) > 0.4
+    same = np.abs(ratio - 1) < SAME_LIGHT / sensitivity
+    # Light spreads over plain surfaces as far as no outline stops it.
+    smooth = misfit < (NEW_EDGE / sensitivity) ** 2
+    wide = blocks(smooth.view(np.uint8))  # A gap of one tile in an outline lets nothing in.
+    count, areas = cv2.connectedComponents(wide, connectivity=4)
+    lit = np.bincount(areas.ravel(), minlength=count) > VAST * areas.size
+    lit[areas[known | same]] = True
+    lit[0] = False
+    known |= lit.take(areas)
+    # A tile that is merely close may hold a corner of a faint object, so it counts as equal.
+    ratio[same & ~known] = 1
+    return interpolate(ratio, (known | same).astype(np.float32))
 
 
-def relit(background: Floats, image: Floats) -> Floats:
-    """The background image under the light of `image`."""
-    gain: Floats = resized(local_gain(image[0], background[0]), image.shape[1:])
-    return background * gain
+def light_between(image: Floats, like: Floats, sensitivity: float) -> Floats:
+    """Each tile's gain from one image to another, also where they are lit quite differently."""
+    ratios = (np.maximum(image[0, ::7, ::7], 0) + 1) / (np.maximum(like[0, ::7, ::7], 0) + 1)
+    overall = np.median(ratios)
+    return cast("Floats", overall * local_gain(image[0], overall * like[0], sensitivity))
 
 
 def interpolate(gain: Floats, known: Floats) -> Floats:
@@ -49,8 +65,10 @@ def interpolate(gain: Floats, known: Floats) -> Floats:
 
 
 @kernel
-def _compare_tiles(luma: Floats, background: Floats, ratio: Floats, kept: Floats) -> None:
-    """Each tile's brightness ratio, and how well its gradients match the background's times that."""
+def _compare_tiles(
+    luma: Floats, background: Floats, ratio: Floats, kept: Floats, misfit: Floats
+) -> None:
+    """Each tile's brightness ratio, and how its gradients match the background's times that."""
     height, width = luma.shape
     sums = np.empty((5, width), np.float32)
     for row in range(ratio.shape[0]):
@@ -89,3 +107,5 @@ def _compare_tiles(luma: Floats, background: Floats, ratio: Floats, kept: Floats
             ratio[row, column] = gain
             # The last term is the gradient energy of rounding: texture below it proves nothing.
             kept[row, column] = 2 * gain * ab / (aa + gain * gain * bb + 8 * count)
+            brightness = (max(seen, 0) + pedestal) / (2 * count)
+            misfit[row, column] = (aa - 2 * gain * ab + gain * gain * bb) / count / brightness**2

@@ -7,17 +7,17 @@ import numpy as np
 
 from bgsub.frames import Floats, Mask
 from bgsub.jit import kernel
-from bgsub.vision.grid import resized, square
+from bgsub.vision.grid import blocks, resized, square
 from bgsub.vision.light import PEDESTAL, local_gain
 from bgsub.vision.noise import Noise
 
 # Noise is never taken as less than this: levels of luma and of chroma, and a share of the
 # brightness. Lower finds fainter objects, and more of a codec's errors.
-LUMA_FLOOR, CHROMA_FLOOR, RELATIVE_FLOOR = 1.5, 1.2, 0.02
+LUMA_FLOOR, CHROMA_FLOOR, RELATIVE_FLOOR = 1.5, 2.8, 0.02
 # How much of a correction for light may itself be wrong.
 LIGHT_DOUBT = 0.15
 # In standard deviations: a cell above WEAK is foreground if it joins a 5×5 patch above STRONG.
-WEAK, STRONG = 3.0, 5.0
+WEAK, STRONG = 3.0, 4.0
 # An outline lies at this share of the contrast nearby, however much blur spreads that.
 OUTLINE = 0.3
 # Darkening to no less than this ratio, with no sharp edge round it, is a shadow in any clip.
@@ -25,18 +25,15 @@ SOFT_SHADOW = 0.65
 # An edge is sharp if the score changes by this share of itself from one cell to the next.
 SHARP = 0.25
 # A shadow's chroma is within this many standard deviations of the background's.
-SHADOW_CHROMA = 2.5
+SHADOW_CHROMA = 1.5
 # Shadow-coloured parts of an object are kept across gaps of up to this many cells.
 BRIDGE = 13
 # Holes up to this share of their blob are filled: camouflage is commoner than a real hole.
 HOLE = 0.15
-RIM = 0.0
-RIMW = 5
-PEAK = 7
-CLOSE = 3
+REACH = 20
 
 _STEPS = 4  # Scores are held in bytes, in quarters of a standard deviation.
-_OBJECT, _SOFT, _HARD, _PLAIN = range(4)
+_HARD, _SOFT, _OBJECT, _PLAIN = range(4)
 PLAIN = 8.0
 ABOVE_CLUTTER = 1.5
 
@@ -52,22 +49,23 @@ def segment(
     capped = cv2.threshold(score, 2 * STRONG * _STEPS, 0, cv2.THRESH_TRUNC)[1]
     seeds = cv2.compare(cv2.blur(capped, (5, 5)), (STRONG * _STEPS,), cv2.CMP_GT)
     # What is too small or thin for that must be plainly there, in at least a 2×2 block.
-    plain = cv2.compare(kind, (_PLAIN,), cv2.CMP_EQ)
-    plain = cv2.dilate(cv2.erode(plain, square(2), anchor=(0, 0)), square(2), anchor=(1, 1))
+    plain = blocks(cv2.compare(kind, (_PLAIN,), cv2.CMP_EQ))
     mask = np.zeros(score.shape, np.uint8)
     if not cv2.hasNonZero(seeds) and not cv2.hasNonZero(plain):
         return mask
-    smooth = cv2.blur(score, (3, 3))
-    peak = cv2.blur(cv2.dilate(smooth, square(7)), (5, 5))
+    peak = cv2.blur(cv2.dilate(cv2.blur(score, (3, 3)), square(7)), (5, 5))
     votes, solid = np.empty((2, *score.shape), np.uint8)
     _vote(score, cast("Mask", peak), kind, WEAK * _STEPS, OUTLINE, SHARP, votes, solid)
     changed = cv2.compare(cv2.GaussianBlur(votes, (5, 5), 0), (127,), cv2.CMP_GT)
     solid = cv2.medianBlur(changed & solid, 3)
     bodies = _fill_holes(cv2.morphologyEx(solid, cv2.MORPH_CLOSE, square(BRIDGE)))
-    _grow(seeds & solid | plain, changed & bodies | plain, mask)
-    mask = _fill_holes(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(CLOSE)), HOLE)
-    firm = cv2.compare(smooth, cv2.convertScaleAbs(peak, alpha=RIM), cv2.CMP_GE)
-    return mask & (firm | cv2.erode(mask, square(RIMW)))
+    # A soft shadow lies beside what casts it. Far from any such thing, it is a faint object.
+    casting = solid & cv2.compare(kind, (_OBJECT,), cv2.CMP_GE)
+    alone = cv2.compare(kind, (_HARD,), cv2.CMP_NE) & ~cv2.dilate(
+        blocks(casting), square(2 * REACH + 1)
+    )
+    _grow(seeds & cv2.dilate(solid, square(3)) | plain, changed & (bodies | alone) | plain, mask)
+    return _fill_holes(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(5)), HOLE)
 
 
 def drop_small(mask: Mask, min_area: float) -> Mask:
@@ -86,7 +84,7 @@ def _score(
     image: Floats, background: Floats, noise: Noise, sensitivity: float, doubt: float
 ) -> tuple[Mask, Mask]:
     """Each cell's distance from the background, and whether a shadow could have its colour."""
-    gain = local_gain(image[0], background[0])
+    gain = local_gain(image[0], background[0], sensitivity)
     # Any gain between those of the neighbouring tiles is allowed: light can have sharp edges.
     bounds = cv2.erode(gain, square(3)), cv2.dilate(gain, square(3))
     error = np.abs(gain - 1) * (doubt * LIGHT_DOUBT) + RELATIVE_FLOOR

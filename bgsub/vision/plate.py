@@ -14,15 +14,20 @@ from numpy.typing import NDArray
 from bgsub.frames import Floats, Mask
 from bgsub.jit import kernel
 from bgsub.vision.grid import resized, square
-from bgsub.vision.light import local_gain
+from bgsub.vision.light import light_between
 
 # Cells agree within two standard deviations plus these levels of luma and chroma.
 AGREEMENT = np.array([10, 5, 5], np.float32)[:, None, None]
 # An outline is divided by its candidate's support to this power. At 0 votes count for nothing;
 # at 0.3 a candidate seen a fifth of the time wins with two thirds of the other's outline.
 MAJORITY = 0.3
-# A candidate must be this much better, so that a toss-up changes nothing.
-MARGIN = 0.9
+# A candidate's outline must be below this share of the plate's, so that a toss-up changes
+# nothing. A candidate that is otherwise empty gets the benefit of the doubt.
+MARGIN, EMPTY_MARGIN = 0.9, 1.5
+# A ghost has less than this share of the background's outline, and changes from frame to frame
+# by less than this share of its contrast.
+GHOST, GHOST_MOTION = 0.7, 0.2
+_FEW = 24  # With fewer images, each is a candidate.
 
 
 def median(images: Floats) -> Floats:
@@ -30,9 +35,9 @@ def median(images: Floats) -> Floats:
     return cast("Floats", np.sort(images, axis=0)[len(images) // 2].copy())
 
 
-def under_one_light(images: Floats, like: Floats) -> tuple[Floats, Floats]:
+def under_one_light(images: Floats, like: Floats, sensitivity: float = 1) -> tuple[Floats, Floats]:
     """Each of (n, 3, rows, columns) images under the light of `like`, and its tiles' gains."""
-    gains = np.array([local_gain(image[0], like[0]) for image in images])
+    gains = np.array([light_between(image, like, sensitivity) for image in images])
     levelled = np.empty_like(images)
     for image, gain, out in zip(images, gains, levelled, strict=True):
         np.multiply(image, resized(1 / gain, like.shape[1:]), out=out)
@@ -50,6 +55,8 @@ def clean_plate(images: Floats, variance: Floats, earlier: Floats | None = None)
     candidates = [
         np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)) for a, b, c in trios
     ]
+    if len(images) < _FEW:
+        candidates = list(images)
     supports = [_support(images, candidate, tolerance) for candidate in candidates]
     if earlier is None:
         plate = median(images[:: 1 + len(images) // 32])
@@ -62,17 +69,46 @@ def clean_plate(images: Floats, variance: Floats, earlier: Floats | None = None)
     else:
         plate = earlier.copy()
         support = np.full(plate.shape[1:], len(images), np.float32)
-    for candidate, votes in zip(candidates, supports, strict=True):
+
+    def difference(candidate: Floats) -> Mask:
         differs = (np.abs(candidate - plate) > tolerance).any(axis=0).view(np.uint8)
-        differs = cv2.morphologyEx(cv2.medianBlur(differs, 3), cv2.MORPH_CLOSE, square(7))
+        return cast(
+            "Mask", cv2.morphologyEx(cv2.medianBlur(differs, 3), cv2.MORPH_CLOSE, square(7))
+        )
+
+    def fuse(candidate: Floats, votes: Floats, margin: float) -> None:
+        differs = difference(candidate)
         labels, outlines = outline_strengths(differs, candidate, plate)
         backing = [_sums(labels, differs, each, outlines.shape[1]) + 1 for each in (votes, support)]
         ours, theirs = outlines / np.power(backing, MAJORITY)
-        if (wins := ours < MARGIN * theirs).any():
+        if (wins := ours < margin * theirs).any():
             better = wins.take(labels)
             np.copyto(plate, candidate, where=better)
             np.copyto(support, votes, where=better)
+
+    for candidate, votes in zip(candidates, supports, strict=True):
+        fuse(candidate, votes, MARGIN)
+    # If one candidate is empty but for crumbs, the crumbs are more likely errors in the plate.
+    areas = [cv2.countNonZero(difference(candidate)) for candidate in candidates]
+    if areas and earlier is None and 4 * min(areas) < np.quantile(areas, 0.75):
+        emptiest = int(np.argmin(areas))
+        fuse(candidates[emptiest], supports[emptiest], EMPTY_MARGIN)
     return plate
+
+
+def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mask:
+    """The blobs that are outlined in the background and not in the image: where something was.
+
+    `change` is each cell's change in luma since the frame before. A ghost does not move.
+    """
+    labels, (seen, known) = outline_strengths(mask, image, background)
+    gone = seen < GHOST * known
+    if not gone.any():
+        return np.zeros_like(mask)
+    moved, contrast = (
+        _sums(labels, mask, each, len(gone)) for each in (change, np.abs(image[0] - background[0]))
+    )
+    return cast("Mask", mask * (gone & (moved < GHOST_MOTION * contrast)).take(labels))
 
 
 def outline_strengths(

@@ -25,7 +25,7 @@ _SCEPTICISM, _RELATIVE_SCEPTICISM = 100, 0.02
 _EDGE = 4.0
 # Within this many cells of an object, what is darker or brighter by these shares is taken for
 # its shadow or its camouflaged parts, and is not learnt as background.
-REACH, DARKER, BRIGHTER = 20, 0.04, 0.08
+REACH, DARKER, BRIGHTER = 20, 0.04, 0.2
 
 
 def clear_cells(image: Floats, background: Floats, mask: Mask, noise: Noise) -> Mask:

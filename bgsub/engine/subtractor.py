@@ -1,0 +1,127 @@
+"""The online engine behind the interface of OpenCV's background subtractors."""
+
+import math
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from bgsub.engine.saved import from_arrays, to_arrays
+from bgsub.engine.stream import Stream
+from bgsub.errors import BgsubError, InputError
+from bgsub.frames import Floats, Mask, Picture, Pixels
+from bgsub.io.archive import load_arrays, save_arrays
+from bgsub.io.sources.reader import check_size
+from bgsub.vision.align import Pose
+from bgsub.vision.grid import computable
+
+FORMAT = 1
+
+
+class Subtractor:
+    """Causal background subtraction, where `cv2.createBackgroundSubtractorMOG2()` stood.
+
+    `fps` is the rate at which frames are given. An object that stops stays in the mask for `hold`
+    seconds, which may be `math.inf`. `sensitivity` divides the threshold. All three can be
+    changed between frames. One subtractor serves one camera, from one thread at a time.
+    """
+
+    def __init__(self, *, fps: float = 30, hold: float = 60, sensitivity: float = 1) -> None:
+        self.fps, self.hold, self.sensitivity = fps, hold, sensitivity
+        self._check_settings()
+        self._stream = Stream()
+        self._last: tuple[Floats, Pose, np.dtype[np.generic]] | None = None
+
+    def apply(self, frame: Pixels, fgmask: Mask | None = None, learningRate: float = -1) -> Mask:
+        """Return a frame's foreground as uint8, 0 or 255, and learn from it.
+
+        `frame` is gray, BGR or BGRA, of any real type. A `fgmask` of the frame's height and width
+        is filled and returned. `learningRate` is the frame's weight in the background: 0 learns
+        nothing, 1 starts again from this frame, and a negative one is chosen for you.
+        """
+        self._check_settings()
+        if math.isnan(learningRate):
+            raise InputError("learningRate must be a number, not NaN")
+        plane = _plane(frame)
+        if learningRate >= 1:
+            self._stream.restart()
+        elif self._last is not None and self._stream.memory is not None:
+            known = self._stream.memory.scene.detail.plate.planes[0].shape, self._last[2]
+            if (plane.shape, frame.dtype) != known:
+                raise InputError(
+                    f"this frame is {_describe(plane.shape, frame.dtype)}, and the earlier ones were "
+                    f"{_describe(*known)}; pass learningRate=1 to start again"
+                )
+        self._stream.hold, self._stream.sensitivity = self.hold, self.sensitivity
+        rate = None if learningRate < 0 else learningRate
+        found, pose = self._stream.advance(Picture((plane,)), 1 / self.fps, rate)
+        self._last = found.background, pose, frame.dtype
+        if isinstance(fgmask, np.ndarray) and (fgmask.shape, fgmask.dtype) == (
+            plane.shape[:2],
+            "u1",
+        ):
+            np.copyto(fgmask, found.mask)
+            return fgmask
+        return found.mask
+
+    def getBackgroundImage(self) -> Pixels:
+        """The last frame without what moves: in its type, light and position, and without alpha."""
+        if self._last is None or self._stream.memory is None:
+            raise BgsubError("there is no background yet; give apply() a frame first")
+        return self._stream.memory.scene.detail.render(*self._last).array()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the settings and all that has been learnt to an .npz file."""
+        arrays = {"settings": np.array([self.fps, self.hold, self.sensitivity], np.float64)}
+        if self._last is not None and self._stream.memory is not None:
+            background, pose, dtype = self._last
+            arrays |= to_arrays(self._stream.memory)
+            arrays |= {"background": background, "type": np.empty(0, dtype)}
+            arrays |= {} if pose.matrix is None else {"pose": pose.matrix}
+        save_arrays(Path(path), FORMAT, arrays)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """A subtractor that goes on exactly as the saved one would have."""
+        arrays = load_arrays(Path(path), FORMAT)
+        try:
+            fps, hold, sensitivity = arrays["settings"].tolist()
+            loaded = cls(fps=fps, hold=hold, sensitivity=sensitivity)
+            if "type" in arrays:
+                loaded._stream.memory = from_arrays(arrays)
+                loaded._last = arrays["background"], Pose(arrays.get("pose")), arrays["type"].dtype
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{path}: not a model saved by bgsub, or damaged") from None
+        return loaded
+
+    def _check_settings(self) -> None:
+        if not (0 < self.fps < math.inf and self.hold >= 0 and 0 < self.sensitivity < math.inf):
+            raise InputError(
+                "fps and sensitivity must be above 0, and hold 0 or more; "
+                f"they are {self.fps}, {self.sensitivity} and {self.hold}"
+            )
+
+
+def _plane(frame: Pixels) -> Pixels:
+    """Check a frame, and give it as a contiguous (H, W) or (H, W, 3) array."""
+    if frame is None:
+        raise InputError("the frame is None: the camera or file has probably ended")
+    if not isinstance(frame, np.ndarray) or frame.dtype.kind not in "buif":
+        raise InputError(
+            f"a frame must be an array of numbers, not {getattr(frame, 'dtype', type(frame))}"
+        )
+    if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,), (4,)) or not frame.size:
+        raise InputError(f"a frame must be gray, BGR or BGRA, not of shape {frame.shape}")
+    check_size("Subtractor", frame.shape[1], frame.shape[0])
+    plane = np.ascontiguousarray(computable(frame))
+    if plane.dtype.kind == "f" and not math.isfinite(sum(cv2.sumElems(plane))):
+        raise InputError("the frame holds NaN or infinity")
+    if plane.shape[2:] == (4,):
+        return cv2.cvtColor(plane, cv2.COLOR_BGRA2BGR)
+    return plane[..., 0] if plane.shape[2:] == (1,) else plane
+
+
+def _describe(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> str:
+    return f"{shape[1]}×{shape[0]} {'gray' if len(shape) == 2 else 'colour'} {dtype}"

@@ -1,0 +1,207 @@
+"""The default method finds planted objects, and nothing else, in every kind of scene."""
+
+import cv2
+import numpy as np
+import pytest
+from planted import (
+    DARK,
+    HEIGHT,
+    RED,
+    WHITE,
+    WIDTH,
+    boxes,
+    crossing,
+    f_measure,
+    film,
+    lights,
+    paint,
+    shaken,
+    texture,
+    waves,
+)
+
+import bgsub
+
+N = 60
+BACKGROUNDS = {"textured": texture(), "plain": texture(contrast=0)}
+any_background = pytest.mark.parametrize("background", BACKGROUNDS.values(), ids=BACKGROUNDS)
+any_light = pytest.mark.parametrize("light", lights(N).values(), ids=lights(N))
+
+
+def masks_of(clip, **options):
+    return np.array([each.mask for each in bgsub.separate(clip, **options)])
+
+
+@any_background
+@pytest.mark.parametrize("colour", [RED, DARK, WHITE])
+def test_outlines_are_exact(background, colour):
+    truth = crossing(N)
+    assert f_measure(masks_of(film(paint(background, truth, colour))), truth) > 0.98
+
+
+@any_background
+@any_light
+def test_an_empty_scene_stays_empty_as_the_light_changes(background, light):
+    assert masks_of(film(background * light)).mean() / 255 < 1e-4
+
+
+@any_light
+@pytest.mark.parametrize("colour", [RED, DARK])
+def test_someone_crossing_is_found_as_the_light_changes(light, colour):
+    truth = crossing(N)
+    assert f_measure(masks_of(film(paint(texture(), truth, colour) * light)), truth) > 0.93
+
+
+RESTS = {
+    "from the start": [20] * 48 + list(range(30, 138, 9)),
+    "to the end": list(range(129, 21, -9)) + [20] * 48,
+    "in two places": [20] * 48 + [100] * 12,
+    "in the middle": [None] * 6 + [70] * 48 + [None] * 6,
+}
+
+
+@any_background
+@pytest.mark.parametrize("lefts", RESTS.values(), ids=RESTS)
+@pytest.mark.parametrize("light", ["fade", "flicker"])
+def test_an_object_at_rest_stays_in_front_and_leaves_no_ghost(background, lefts, light):
+    truth, gain = boxes(lefts), lights(N)[light]
+    results = list(bgsub.separate(film(paint(background, truth, DARK) * gain)))
+    assert f_measure([each.mask for each in results], truth) > 0.95
+    error = np.abs([each.background for each in results] - background * gain)
+    assert error[:, truth.any(axis=0)].mean() < 2.5
+
+
+@pytest.mark.parametrize("form", ["colour", "gray", "16-bit"])
+def test_a_reference_reveals_what_never_moves(tmp_path, form):
+    truth = boxes([70] * 20)
+    empty = film(0.9 * texture())[..., ::-1]
+    saved = {
+        "colour": empty,
+        "gray": cv2.cvtColor(empty, cv2.COLOR_BGR2GRAY),
+        "16-bit": empty.astype(np.uint16) * 257,
+    }
+    cv2.imwrite(str(tmp_path / "empty.png"), saved[form])
+    found = masks_of(film(paint(texture(), truth, DARK)), reference=tmp_path / "empty.png")
+    assert f_measure(found, truth) > 0.9
+
+
+def test_a_reference_of_another_size_is_refused(tmp_path):
+    cv2.imwrite(str(tmp_path / "small.png"), film(texture(shape=(60, 80))))
+    with pytest.raises(bgsub.BgsubError, match=r"small\.png.*80×60.*160×120"):
+        masks_of(film(paint(texture(), crossing(9))), reference=tmp_path / "small.png")
+
+
+def escalator():
+    steps = 45 * np.sign(np.sin((np.arange(HEIGHT)[:, None] + 1.7 * np.arange(N)) / 2)).T
+    frames = np.repeat(texture()[None], N, axis=0)
+    frames[:, :, 50:110] += steps[:, :, None, None]
+    return frames
+
+
+def leaves():
+    rng = np.random.default_rng(5)
+    y, x = np.mgrid[:HEIGHT, :WIDTH].astype(np.float32)
+    bush = texture(contrast=40)
+    frames = []
+    for _ in range(N):
+        sway = cv2.resize(rng.normal(0, 1.5, (6, 8, 2)).astype(np.float32), (WIDTH, HEIGHT))
+        sway *= (x > 70)[..., None]
+        frames.append(cv2.remap(bush, x + sway[..., 0], y + sway[..., 1], 1, None, 2))
+    return np.array(frames)
+
+
+def rain():
+    rng = np.random.default_rng(6)
+    frames = np.repeat(texture()[None], N, axis=0)
+    for frame in frames:
+        for x, y, width in rng.integers((0, 0, 1), (WIDTH, HEIGHT, 3), (40, 3)):
+            frame[y : y + 9, x : x + width] += 55
+    return frames
+
+
+@pytest.mark.parametrize("moving", [lambda: waves(N), escalator, leaves, rain])
+def test_a_moving_background_is_background(moving):
+    truth = crossing(N)
+    assert f_measure(masks_of(film(paint(moving(), truth))), truth) > 0.9
+
+
+def test_shake_is_corrected_and_results_stay_in_each_frames_place():
+    truth = crossing(N)
+    frames, moved = shaken(paint(texture(), truth), truth)
+    empty, _ = shaken(paint(texture(), truth & False), truth)
+    results = list(bgsub.separate(film(frames)))
+    assert f_measure([each.mask for each in results], moved) > 0.93
+    assert np.abs([each.background for each in results] - empty)[:, 8:-8, 8:-8].mean() < 2.5
+
+
+@pytest.mark.parametrize(("darkness", "softness"), [(0.5, 0.1), (0.65, 1), (0.75, 4)])
+def test_a_cast_shadow_is_no_object(darkness, softness):
+    truth, cast = crossing(N, top=30), crossing(N, (22, 30), top=60).astype(np.float32)
+    shade = np.array([cv2.GaussianBlur(each, (0, 0), softness) for each in cast])
+    lit = texture() * (1 - (1 - darkness) * shade[..., None])
+    assert f_measure(masks_of(film(paint(lit, truth))), truth) > 0.9
+
+
+@pytest.mark.parametrize("contrast", [-25, -14, 14])
+@pytest.mark.parametrize("grain", [0, 2.5])
+def test_a_faint_object_comes_out_whole(contrast, grain):
+    truth = crossing(N, (36, 24))
+    surface = np.float32([115, 120, 105]) + contrast
+    assert f_measure(masks_of(film(paint(texture(contrast=grain), truth, surface))), truth) > 0.9
+
+
+def test_a_gray_object_on_a_plain_floor_is_no_shadow():
+    truth = crossing(N, (36, 24))
+    clip = film(paint(texture(contrast=3), truth, (62, 65, 57)))[..., 1]
+    assert f_measure(masks_of(clip), truth) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("shape", "pace"), [((1080, 1920), 1), ((1080, 1920), 37), ((120, 160), 3)]
+)
+def test_four_pixels_survive(shape, pace):
+    truth = boxes(range(21, 21 + 12 * pace, pace), (2, 2), 71, shape)
+    background = cv2.resize(texture()[..., 1], shape[::-1])
+    found = masks_of(film(np.where(truth, background + 80, background)))
+    assert f_measure(found, truth) > 0.9
+
+
+def compressed(clip):
+    coded = [cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, 12])[1] for frame in clip]
+    return np.array([cv2.imdecode(each, cv2.IMREAD_COLOR) for each in coded])
+
+
+POOR = {
+    "gray": lambda frames: film(frames)[..., 1],
+    "dark": lambda frames: film(frames * 0.12, noise=1),
+    "noisy": lambda frames: film(frames, noise=22),
+    "gray and noisy": lambda frames: film(frames, noise=18)[..., 1],
+    "compressed": lambda frames: compressed(film(frames, noise=4)),
+    "noiseless": lambda frames: film(frames, noise=0),
+}
+
+
+@pytest.mark.parametrize("spoil", POOR.values(), ids=POOR)
+def test_poor_footage(spoil):
+    truth = crossing(N)
+    assert f_measure(masks_of(spoil(paint(texture(), truth, DARK))), truth) > 0.9
+
+
+@pytest.mark.parametrize("lefts", [range(5, 140, 14), range(40, 70, 3)])
+def test_ten_frames_are_enough(lefts):
+    truth = boxes(lefts)
+    assert f_measure(masks_of(film(paint(texture(), truth))), truth) > 0.95
+
+
+def test_sensitivity_moves_the_threshold():
+    truth = crossing(N, (36, 24))
+    clip = film(paint(texture(contrast=0), truth, (121, 126, 111)), noise=1)
+    assert not masks_of(clip, sensitivity=0.5).any()
+    assert f_measure(masks_of(clip, sensitivity=3), truth) > 0.9
+
+
+def test_min_area_drops_only_smaller_blobs():
+    large, small = crossing(N), crossing(N, (6, 6), top=10)
+    clip = film(paint(texture(), large | small))
+    assert f_measure(masks_of(clip, min_area=30), large | small) > 0.98
+    assert not masks_of(clip, min_area=60)[small].any()
