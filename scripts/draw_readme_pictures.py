@@ -16,7 +16,7 @@ from bgsub.vision.views import BACKDROP
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES, IMAGES = ROOT / "sample_videos", ROOT / "docs" / "images"
-STREET_FRAME, ARENA_FRAME = 114, 60
+STREET_FRAME, ARENA_FRAME = 114, 100
 PANEL_WIDTH, PANEL_HEIGHT, GAP = 320, 180, 4
 
 

@@ -147,6 +147,13 @@ def test_unusual_footage_gives_finite_figures(frames, tmp_path):
     assert len(read_video(result.folder / "comparison.mp4")[0]) == len(frames)
 
 
+def test_the_report_tells_of_a_cut(tmp_path):
+    frames = scene(40)[0]
+    frames[20:] = frames[20:, ::-1, ::-1]
+    page = bgsub.compare(frames, tmp_path, methods="rpca").folder / "report.html"
+    assert "RPCA found that the view changes" in page.read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("order", [("run", "compare"), ("compare", "run")])
 def test_run_and_compare_share_a_folder_and_replace_only_their_own(order, clip, tmp_path, capsys):
     def command(name, *more):

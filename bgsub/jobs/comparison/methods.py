@@ -39,11 +39,19 @@ class Fit:
     own_masks: Pixels | None = None
 
 
+class _Listener(Observer):
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+
+    def notice(self, message: str) -> None:
+        self.notices.append(message)
+
+
 def fit_rpca(clip: Clip, observer: Observer) -> Fit:
     """The default method of `bgsub run`."""
-    settings, rank = Settings(), 0
+    settings, rank, listener = Settings(), 0, _Listener()
     # The rank is read from a fit of its own, which also keeps compiling out of the time.
-    for stretch in stretches(clip, Observer()):
+    for stretch in stretches(clip, listener):
         scene = fit_scene([sample.picture for sample in stretch.samples], settings.sensitivity)
         scene.separate(stretch.samples[0], settings).render_background()
         rank = max(rank, len(scene.subspace.vectors) - 1)
@@ -53,7 +61,8 @@ def fit_rpca(clip: Clip, observer: Observer) -> Fit:
         for place, separation in enumerate(separations):
             backgrounds[place], masks[place] = separation.background, separation.mask
             observer.progress("rpca", place + 1, len(backgrounds))
-    return Fit(backgrounds, time.perf_counter() - began, rank, own_masks=masks)
+    seconds = time.perf_counter() - began
+    return Fit(backgrounds, seconds, rank, {"notices": listener.notices}, own_masks=masks)
 
 
 def fit_pcp(clip: Clip, observer: Observer) -> Fit:
