@@ -137,6 +137,14 @@ def test_clips_are_padded_and_keep_their_sound_in_step(tmp_path, name, delay):
     assert cv2.imread(clips / "002.jpg")[..., 2].max() > 200
 
 
+def test_clips_of_a_stack_are_silent(tmp_path):
+    np.save(tmp_path / "stack.npy", FRAMES)
+    with av.open(
+        bgsub.run(tmp_path / "stack.npy", tmp_path, write="clips").folder / "clips/001.mp4"
+    ) as file:
+        assert [stream.type for stream in file.streams] == ["video"]
+
+
 def test_a_still_scene_gives_empty_tables(tmp_path):
     result = bgsub.run(square.scene(20, present=[])[0], tmp_path, write="events,objects,clips")
     assert (

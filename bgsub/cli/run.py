@@ -10,7 +10,9 @@ from bgsub.cli.arguments import add_output, checked, not_negative, positive, who
 from bgsub.cli.console import DAMAGED, DONE, Progress, counted, say, warn
 from bgsub.engine.settings import METHODS
 from bgsub.io.sources import Position
+from bgsub.jobs.cores import share_cores
 from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Options, parse_outputs, parse_region
+from bgsub.threads import budget
 
 if TYPE_CHECKING:
     from bgsub.io.results import Result
@@ -59,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from bgsub.jobs.inputs import find_inputs, result_folders
 
+    share_cores(budget())
     given = {field.name: getattr(args, field.name) for field in fields(Options)}
     options = Options(**{name: value for name, value in given.items() if value is not None})
     write = DEFAULT_OUTPUTS if args.write is None else parse_outputs(args.write)

@@ -9,6 +9,7 @@ from typing import cast
 
 import av
 
+from bgsub.errors import InputError
 from bgsub.io.sources.container import open_video
 
 SAMPLE_RATE = 48_000
@@ -17,7 +18,10 @@ SEEK_EARLY = 1.0  # Seconds: seeks are rough, and a decoder needs a run-up.
 
 def add_sound(clip: Path, video: Path, start: float, end: float) -> None:
     """Give an mp4 the first sound track of `video`, if any, between two times from its start."""
-    source, pictures = open_video(video)
+    try:
+        source, pictures = open_video(video)
+    except InputError:  # A stack or an array, which FFmpeg doesn't read.
+        return
     with source:
         if track := next((s for s in source.streams.audio if s.codec_context), None):
             origin = float((pictures.start_time or 0) * (pictures.time_base or 0))

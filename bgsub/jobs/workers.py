@@ -23,11 +23,11 @@ from typing import ParamSpec, TypeVar
 from bgsub import threads
 from bgsub.engine.observer import Observer
 from bgsub.errors import BgsubError
+from bgsub.jobs.cores import share_cores
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_THREAD_VARIABLES = "BGSUB_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
 JOB_BYTES = 3e9  # What a job may need at 4K.
 CONNECT_SECONDS = 10
 GRACE = 0.6  # Seconds that a stopped worker has to tidy up. The next run does what it leaves.
@@ -85,7 +85,7 @@ class LocalWorkers(Executor):
 
 
 def _start_worker(budget: int, lifeline: Connection) -> None:
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(budget)))  # Before the libraries load.
+    share_cores(budget)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 
