@@ -1,47 +1,187 @@
 """Principal component analysis, with one column per sample."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.floating[Any]]
+from bgsub.errors import InputError
+from bgsub.lowrank import blocks
+from bgsub.lowrank.matrix import (
+    Floats,
+    as_matrix,
+    float_type,
+    largest_magnitude,
+    safe_shift,
+    shifted,
+)
+from bgsub.lowrank.spectrum import Gram, Sketch, Spectrum
+
+CLIFF = 5  # A singular value this many times the next ends the signal, even just past the knee.
+WELL_CONDITIONED = 1e3  # Up to this ratio of singular values, squaring them still leaves 10 digits.
 
 
 @dataclass(frozen=True)
 class PCAResult:
-    """M ≈ mean + scale · (directions @ coefficients)."""
+    """M ≈ mean + scale · (directions @ coefficients), for M of shape (features, samples)."""
 
-    directions: Floats  # (features, rank)
-    coefficients: Floats  # (rank, samples)
-    mean: Floats  # (features,)
-    scale: Floats  # (features,)
-    singular_values: Floats  # All min(features, samples) of them.
-    variance: Floats
-    explained: Floats
+    directions: Floats = field(repr=False)  # (features, rank), orthonormal columns.
+    coefficients: Floats = field(repr=False)  # (rank, samples)
+    mean: Floats = field(repr=False)  # (features,); zeros without `center`.
+    scale: Floats = field(repr=False)  # (features,); ones without `standardize`.
+    singular_values: Floats = field(repr=False)  # All min(features, samples), largest first.
     rank: int
+
+    @property
+    def variance(self) -> Floats:
+        """σ²/(samples − 1) for every component, kept or not."""
+        return self.singular_values**2 / max(1, self.coefficients.shape[1] - 1)
+
+    @property
+    def explained(self) -> Floats:
+        """Every component's share of the total variance; zeros if there is none."""
+        squares: Floats = (self.singular_values / (self.singular_values[0] or 1)) ** 2
+        return squares / (float(squares.sum()) or 1)
 
     @cached_property
     def low_rank(self) -> Floats:
-        """The approximation of M."""
-        return (self.coefficients.T @ self.directions.T * self.scale + self.mean).T
+        """The approximation of M, in M's own units."""
+        basis = np.column_stack([self.directions * self.scale[:, None], self.mean])
+        weights = np.vstack([self.coefficients, np.ones_like(self.coefficients[:1])])
+        with blocks.serial_blas():
+            product: Floats = weights.T @ basis.T  # Each sample is contiguous.
+        return product.T
 
 
 def pca(
     M: ArrayLike, rank: int | None = None, *, center: bool = True, standardize: bool = False
 ) -> PCAResult:
-    """Centre the rows of M, then truncate its SVD."""
-    given = np.asarray(M)
-    data = np.asarray(given, np.result_type(given.dtype, np.float32))
-    mean = data.mean(axis=1) * center
-    scale = data.std(axis=1, ddof=1) if standardize else np.ones_like(mean)
-    scale[scale == 0] = 1
-    u, s, vt = np.linalg.svd((data - mean[:, None]) / scale[:, None], full_matrices=False)
-    if rank is None:
-        rank = max(1, int(np.argmax(np.linspace(s[0], s[-1], len(s)) - s)))
-    variance = s**2 / max(1, data.shape[1] - 1)
-    explained = variance / (variance.sum() or 1)
-    coefficients = s[:rank, None] * vt[:rank]
-    return PCAResult(u[:, :rank], coefficients, mean, scale, s, variance, explained, rank)
+    """Centre the rows of a matrix, then truncate its SVD.
+
+    Args:
+        M: A real (features, samples) array; it is never changed. float32 and integers of up
+            to 16 bits give float32 results, and the rest float64.
+        rank: How many components to keep; by default, those before the singular values' knee.
+        center: Whether to remove each row's mean. Without it, the result is the best
+            approximation of that rank to M itself.
+        standardize: Whether to divide each row by its standard deviation, for mixed units.
+    """
+    matrix = as_matrix(M)
+    most = min(matrix.shape)
+    if rank is not None and not (isinstance(rank, int | np.integer) and 1 <= rank <= most):
+        raise InputError(f"rank must be a whole number from 1 to {most} for this M, not {rank}")
+    dtype = float_type(matrix.dtype)
+    shift = safe_shift(largest_magnitude(matrix), dtype)
+    matrix = shifted(matrix, shift)
+    mean = matrix.mean(axis=1, dtype=np.float64)
+    if np.isnan(mean).any():
+        raise InputError(
+            f"row {np.isnan(mean).argmax()} of M has a missing entry (NaN), which pca cannot use; "
+            "pcp fills such entries in"
+        )
+    scale = _deviations(matrix, mean, shift) if standardize else None
+    if not center:
+        mean[:] = 0
+    tall = matrix.shape[0] >= matrix.shape[1]
+    shape = most, max(matrix.shape)
+
+    def read(span: slice) -> Floats:
+        """Columns of the centred and scaled matrix, transposed if need be to make it wide."""
+        rows, columns = (span, slice(None)) if tall else (slice(None), span)
+        block: Floats = matrix[rows, columns].astype(np.float64)
+        block -= mean[rows, None]
+        if scale is not None:
+            block /= scale[rows, None]
+        return block.T if tall else block
+
+    # Centring leaves at most samples − 1 singular values that can be other than zero.
+    free = max(1, most - (center and tall))
+    with blocks.serial_blas():
+        values, short = _spectrum(read, shape, free, dtype)
+        rank = _knee(values[:free]) if rank is None else int(rank)
+        short = short[:, :rank]
+        long = _other_vectors(read, shape, Spectrum(values[:rank], short), dtype)
+    directions, samples = (long, short) if tall else (short, long)
+    # The SVD leaves signs open. As in scikit-learn, each direction's largest entry is positive.
+    signs = np.where(directions.max(axis=0) >= -directions.min(axis=0), 1, -1).astype(dtype)
+    directions *= signs
+    values = shifted(values, -shift) if scale is None else values
+    return PCAResult(
+        directions.astype(dtype, copy=False),
+        (samples * (signs * values[:rank])).T.astype(dtype),
+        shifted(mean, -shift).astype(dtype),
+        np.ones(len(mean), dtype) if scale is None else shifted(scale, -shift).astype(dtype),
+        values,
+        rank,
+    )
+
+
+def _deviations(matrix: NDArray[Any], mean: Floats, shift: int) -> Floats:
+    """Each row's standard deviation; for a constant row, 1 in the units before `shift`."""
+    deviations = np.empty_like(mean)
+
+    def visit(rows: slice) -> None:
+        block = matrix[rows] - mean[rows, None]
+        spread = np.ptp(block, axis=1)
+        block /= np.where(spread, spread, 1)[:, None]  # So that no square underflows.
+        variance = np.einsum("ij,ij->i", block, block) / max(1, matrix.shape[1] - 1)
+        deviations[rows] = np.where(spread, spread * np.sqrt(variance), 2.0 ** min(shift, 1023))
+
+    blocks.for_each(visit, matrix.shape[::-1])
+    return deviations
+
+
+def _spectrum(
+    read: Callable[[slice], Floats], shape: tuple[int, int], free: int, dtype: np.dtype[Any]
+) -> Spectrum:
+    """Every singular value of a wide matrix, with its vector on the short side."""
+    rows, columns = shape
+    if columns < 4 * rows:
+        vectors, values, _ = np.linalg.svd(read(slice(None)), full_matrices=False)
+        return Spectrum(values, vectors)
+
+    def measure(probe: Gram | Sketch) -> Spectrum:
+        def visit(span: slice) -> Floats:
+            block = read(span)
+            return probe.summarize(block, np.empty(block.shape))
+
+        with blocks.sweep(visit, columns, blocks.block_width(shape, rows)) as summaries:
+            return probe.spectrum(sum(summaries, next(summaries)))
+
+    found = measure(Gram(np.empty((rows, 0))))
+    if dtype == np.float64 and found.values[0] > WELL_CONDITIONED * found.values[free - 1]:
+        found = measure(Sketch(np.ascontiguousarray(found.vectors)))  # Wins the lost digits back.
+    found.values[free:] = 0
+    return found
+
+
+def _other_vectors(
+    read: Callable[[slice], Floats], shape: tuple[int, int], known: Spectrum, dtype: np.dtype[Any]
+) -> Floats:
+    """The singular vectors on the long side of a wide matrix, as columns."""
+    values, vectors = known
+    sound = values[0] < WELL_CONDITIONED * values[-1]
+    weights = np.ascontiguousarray((vectors / values if sound else vectors).T)
+    found = np.empty((len(values), shape[1]), dtype if sound else np.float64)
+
+    def visit(span: slice) -> None:
+        found[:, span] = weights @ read(span)
+
+    blocks.for_each(visit, shape)
+    if sound:
+        return found.T
+    # Dividing by a singular value near zero would give noise, and QR gives orthonormal columns.
+    orthonormal, triangle = np.linalg.qr(found.T)
+    signed: Floats = orthonormal * np.where(triangle.diagonal() < 0, -1, 1)
+    return signed
+
+
+def _knee(values: Floats) -> int:
+    """How many values come before the one that lies farthest below the chord from first to last."""
+    knee = max(1, int(np.argmax(np.linspace(values[0], values[-1], len(values)) - values)))
+    near = values[: 2 * knee + 3]
+    cliffs = np.flatnonzero((near[:-1] > CLIFF * near[1:]) & (near[:-1] > 1e-6 * values[0]))
+    return max([knee, *(cliffs + 1).tolist()])

@@ -1,0 +1,79 @@
+"""Sweep over a wide matrix in blocks of columns, on threads.
+
+The blocks depend on the shape alone, BLAS stays on one thread, and results are added in order,
+so the number of threads never changes a digit.
+"""
+
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from bgsub import threads
+
+T = TypeVar("T")
+
+FEWEST_ENTRIES = 2**15  # Below this, a block's calls cost more than its arithmetic.
+CACHED_ENTRIES = 2**17  # Above this, a block leaves the core's own cache...
+BLAS_COLUMNS = 1024  # ...which matters less than giving BLAS this many columns.
+BLOCKS_PER_THREAD = 8  # Keeps the threads' scratch space a small share of the matrix.
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
+
+
+def block_width(shape: tuple[int, ...], at_least: int = 1) -> int:
+    """How many columns a block has."""
+    rows, columns = shape
+    wanted = min(columns // 32, max(BLAS_COLUMNS, CACHED_ENTRIES // rows))
+    wanted = max(wanted, FEWEST_ENTRIES // rows, min(at_least, BLAS_COLUMNS))
+    return min(columns, -(-wanted // 16) * 16)
+
+
+def thread_count(columns: int, width: int) -> int:
+    """How many blocks are worked on at once."""
+    count = -(-columns // width)
+    return 1 if count < 3 else min(threads.budget(), max(2, count // BLOCKS_PER_THREAD))
+
+
+@contextmanager
+def sweep(function: Callable[[slice], T], columns: int, width: int) -> Iterator[Iterator[T]]:
+    """Give `function`'s result for each block, in order. No thread outlives the context."""
+    blocks = (slice(start, min(start + width, columns)) for start in range(0, columns, width))
+    if (workers := thread_count(columns, width)) == 1:
+        yield map(function, blocks)
+    else:
+        with closing(threads.ordered_map(function, blocks, workers=workers, ahead=workers)) as done:
+            yield done
+
+
+def for_each(function: Callable[[slice], None], shape: tuple[int, ...]) -> None:
+    """Call `function` on every block of a matrix of this shape."""
+    with sweep(function, shape[1], block_width(shape)) as results:
+        list(results)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()  # Looking for them takes longer than a small solve.
+
+
+@contextmanager
+def serial_blas() -> Generator[None, None, None]:
+    """Hold BLAS to one thread. The limit is process-wide, so the last caller out restores it."""
+    global _holders
+    with _lock:
+        if _holders == 0:
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if _holders == 0:
+                _limit.close()
