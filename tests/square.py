@@ -15,7 +15,7 @@ WIDTH, HEIGHT, SIDE, TOP = 128, 96, 20, 40
 
 
 def left_edge(index):
-    return 4 + 4 * index % (WIDTH - SIDE - 8)
+    return 10 + 4 * index % (WIDTH - SIDE - 20)
 
 
 def backdrop():
@@ -40,7 +40,9 @@ def save_video(path, frames, times=None, *, beep_at=None, delay=0):
         video = file.add_stream("libx264", 10, {"qp": "8", "preset": "ultrafast"})
         video.height, video.width = frames.shape[1:3]
         video.codec_context.time_base = Fraction(1, 1000)
-        audio = file.add_stream("aac", 16000, layout="mono") if beep_at else None
+        audio = (
+            file.add_stream("aac", 16000, {"aac_coder": "fast"}, layout="mono") if beep_at else None
+        )
         for image, when in zip(frames, times, strict=True):
             frame = av.VideoFrame.from_ndarray(image, "rgb24")
             frame.pts, frame.time_base = round((when + delay) * 1000), Fraction(1, 1000)

@@ -37,7 +37,8 @@ def _merge(clip: Path, frames: Iterator[av.AudioFrame], layout: str) -> None:
         av.open(f"file:{clip.absolute()}", "w", container_options={"movflags": "faststart"}) as out,
     ):
         video = out.add_stream_from_template(pictures.streams.video[0])
-        audio = out.add_stream("aac", SAMPLE_RATE, layout=layout)
+        # The default coder of av 19 can loop for ever on a tone that follows digital silence.
+        audio = out.add_stream("aac", SAMPLE_RATE, {"aac_coder": "fast"}, layout=layout)
         sound = (packet for frame in chain(frames, [None]) for packet in audio.encode(frame))
         shown = (packet for packet in pictures.demux() if packet.size)
         for packet in heapq.merge(shown, sound, key=lambda p: (p.dts or 0) * p.time_base):
