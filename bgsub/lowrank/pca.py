@@ -82,7 +82,7 @@ def pca(
             f"row {np.isnan(mean).argmax()} of M has a missing entry (NaN), which pca cannot use; "
             "pcp fills such entries in"
         )
-    scale = _deviations(matrix, mean, shift) if standardize else None
+    scale = _deviations(matrix, mean) if standardize else None
     if not center:
         mean[:] = 0
     tall = matrix.shape[0] >= matrix.shape[1]
@@ -119,8 +119,8 @@ def pca(
     )
 
 
-def _deviations(matrix: NDArray[Any], mean: Floats, shift: int) -> Floats:
-    """Each row's standard deviation; for a constant row, 1 in the units before `shift`."""
+def _deviations(matrix: NDArray[Any], mean: Floats) -> Floats:
+    """Each row's standard deviation; for a constant row, its size, or 1 if it is zero."""
     deviations = np.empty_like(mean)
 
     def visit(rows: slice) -> None:
@@ -128,9 +128,10 @@ def _deviations(matrix: NDArray[Any], mean: Floats, shift: int) -> Floats:
         spread = np.ptp(block, axis=1)
         block /= np.where(spread, spread, 1)[:, None]  # So that no square underflows.
         variance = np.einsum("ij,ij->i", block, block) / max(1, matrix.shape[1] - 1)
-        deviations[rows] = np.where(spread, spread * np.sqrt(variance), 2.0 ** min(shift, 1023))
+        deviations[rows] = np.where(spread, spread * np.sqrt(variance), np.abs(mean[rows]))
 
     blocks.for_each(visit, matrix.shape[::-1])
+    deviations[deviations == 0] = 1
     return deviations
 
 

@@ -60,7 +60,7 @@ def pcp(
     *,
     lam: float | None = None,
     tol: float | None = None,
-    max_iter: int = 1000,
+    max_iter: int = 5000,
     progress: Callable[[int, float], object] | None = None,
 ) -> PCPResult:
     """Split a matrix into a low-rank part L and a sparse part S: exact Robust PCA.

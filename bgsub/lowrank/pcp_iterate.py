@@ -91,7 +91,8 @@ class Iterate:
         total, sums = self._sum(visit, probe)
         self._bound, self._carry = following[:2]
         self._loaded = not keep
-        return probe.spectrum(total), Norms(*np.sqrt(sums[:3]).tolist(), float(sums[3]))
+        primal, dual, multiplier = np.sqrt(sums[:3]).tolist()
+        return probe.spectrum(total), Norms(primal, dual, multiplier, float(sums[3]))
 
     def finish(self) -> tuple[Floats, Floats]:
         """L and S in the matrix's own units, after a step that kept L."""

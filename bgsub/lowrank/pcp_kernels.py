@@ -67,8 +67,8 @@ def update(
             row_dual += step * step
             row_multiplier += y * y
             row_misfit += error if error == error else np.float32(0)
-        primal += row_primal
-        dual += row_dual
-        multiplier += row_multiplier
-        misfit += row_misfit
+        primal += float(row_primal)
+        dual += float(row_dual)
+        multiplier += float(row_multiplier)
+        misfit += float(row_misfit)
     return primal, dual, multiplier, misfit

@@ -1,0 +1,190 @@
+import threading
+import tracemalloc
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from numpy.linalg import norm
+from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_info
+
+from bgsub import pcp
+from bgsub.lowrank.pcp import peak_bytes
+
+
+def planted(m, n, rank=2, share=0.05, seed=0):
+    rng = np.random.default_rng(seed)
+    low_rank = rng.normal(size=(m, rank)) @ rng.normal(size=(rank, n))
+    return low_rank, (rng.random((m, n)) < share) * rng.choice([-10.0, 10.0], (m, n))
+
+
+def noisy(m, n, seed=0):
+    return sum(planted(m, n, seed=seed)) + np.random.default_rng(seed).normal(0, 0.1, (m, n))
+
+
+def objective(M, L, lam=None):
+    return norm(L, "nuc") + (lam or max(M.shape) ** -0.5) * np.nansum(np.abs(M - L))
+
+
+@pytest.mark.parametrize("share", [0.05, 0.1])
+def test_table_1_of_candes_li_ma_and_wright(share):
+    n, rng = 500, np.random.default_rng(1)
+    x, y = rng.normal(0, n**-0.5, (2, n, 25))
+    sparse = (rng.random((n, n)) < share) * rng.choice([-1, 1], (n, n))
+    found = pcp(x @ y.T + sparse)
+    assert found.rank == np.linalg.matrix_rank(found.low_rank) == 25
+    assert_array_equal(found.sparse != 0, sparse != 0)
+    assert norm(found.low_rank - x @ y.T) <= 2.5e-6 * norm(x @ y.T)
+
+
+KINDS = {
+    "noisy": lambda M, rng: M,
+    "heavy tails": lambda M, rng: M + rng.standard_cauchy(M.shape),
+    "no structure": lambda M, rng: rng.normal(size=M.shape),
+    "tiny": lambda M, rng: M[:4, :3],
+    "repeated columns": lambda M, rng: np.repeat(M[:, :3], 3, axis=1),
+    "badly scaled": lambda M, rng: M * 10 ** rng.uniform(-1.5, 1.5, (len(M), 1)),
+    "missing entries": lambda M, rng: np.where(rng.random(M.shape) < 0.3, np.nan, M),
+    "missing row and column": lambda M, rng: np.pad(M, (0, 1), constant_values=np.nan),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+@pytest.mark.parametrize("lam", [None, 0.4])
+@pytest.mark.parametrize("kind", KINDS)
+def test_reaches_the_optimum_of_a_convex_solver(kind, lam):
+    M = KINDS[kind](noisy(14, 9), np.random.default_rng(2))
+    L = cp.Variable(M.shape)
+    misfit = cp.sum(cp.abs(cp.multiply(~np.isnan(M), np.nan_to_num(M) - L)))
+    problem = cp.Problem(cp.Minimize(cp.normNuc(L) + (lam or max(M.shape) ** -0.5) * misfit))
+    best = problem.solve(cp.CLARABEL)
+    assert objective(M, pcp(M, lam=lam).low_rank, lam) == pytest.approx(best, rel=2e-5)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_invariants(seed):
+    rng = np.random.default_rng(seed)
+    dtype, tol = [(np.float64, 1e-7), (np.float32, 1e-5)][seed % 2]
+    M = noisy(*rng.integers(2, 40, 2), seed=seed).astype(dtype)
+    M.flags.writeable = False
+    found = pcp(M)
+    assert found.converged
+    assert found.low_rank.dtype == found.sparse.dtype == dtype
+    assert len(found.residuals) == len(found.objectives) == found.n_iter
+    assert norm(M - found.low_rank - found.sparse) <= 1.05 * tol * norm(M)
+    assert found.objectives[-1] == pytest.approx(objective(M, found.low_rank), rel=tol)
+    shuffled = rng.permutation(M).T
+    assert pcp(shuffled).objectives[-1] == pytest.approx(found.objectives[-1], rel=1e-4)
+    assert pcp(-3 * M).objectives[-1] == pytest.approx(3 * found.objectives[-1], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("d", 1e250), ("d", 1e-250), ("f", 1e30), ("f", 1e-30)]
+)
+def test_scaling_the_matrix_scales_the_result(dtype, scale):
+    low_rank, sparse = planted(80, 60)
+    found = pcp(((low_rank + sparse) * scale).astype(dtype))
+    assert_allclose(found.low_rank / scale, low_rank, atol=2e-3)
+    assert_allclose(found.sparse / scale, sparse, atol=2e-3)
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+@pytest.mark.parametrize("fill", [1e9, 9.97e36])
+def test_outliers_of_any_size_leave_the_low_rank_part_alone(dtype, fill):
+    low_rank, sparse = planted(80, 60)
+    found = pcp(np.where(sparse, fill, low_rank).astype(dtype))
+    assert_allclose(found.low_rank, low_rank, atol=2e-3)
+
+
+def test_missing_and_masked_entries_are_filled_in():
+    low_rank, sparse = planted(120, 80, share=0.02)
+    missing = np.random.default_rng(3).random(sparse.shape) < 0.2
+    M = low_rank + sparse
+    for holed in np.where(missing, np.nan, M), np.ma.array(M + 99 * missing, mask=missing):
+        found = pcp(holed)
+        assert_allclose(found.low_rank, low_rank, atol=1e-4)
+        assert not found.sparse[missing].any()
+
+
+def test_degenerate_matrices():
+    zero, constant = pcp(np.zeros((4, 3))), pcp(np.full((6, 4), 7.0))
+    assert (zero.rank, zero.converged, zero.low_rank.any(), zero.sparse.any()) == (0, 1, 0, 0)
+    assert constant.rank == 1
+    assert_allclose(constant.low_rank, 7, rtol=1e-6)
+    assert not constant.sparse.any()
+    column = np.array([[3.0], [0], [-1], [8]])
+    assert_allclose(pcp(column).sparse, column, atol=1e-5)
+
+
+def test_layout_and_integer_type_change_nothing(tmp_path):
+    M = (noisy(300, 20) * 5 + 128).clip(0, 255).astype(np.uint8)
+    expected = pcp(M.astype(np.float32)).low_rank
+    assert expected.T.flags.c_contiguous
+    np.save(tmp_path / "m.npy", M)
+    mapped = np.load(tmp_path / "m.npy", mmap_mode="r")
+    for form in M, np.asfortranarray(M), M.astype(">u2"), M.repeat(2, 1)[:, ::2], mapped:
+        assert_array_equal(pcp(form).low_rank, expected, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(6000, 30), (300, 400)])
+def test_threads_change_no_digit(shape, monkeypatch):
+    results = []
+    for count in "1", "3":
+        monkeypatch.setenv("BGSUB_THREADS", count)
+        results.append(pcp(noisy(*shape)).low_rank)
+    assert_array_equal(*results)
+
+
+def test_sketching_finds_the_same_optimum(monkeypatch):
+    M = noisy(300, 280)
+    sketched = pcp(M).objectives[-1]
+    monkeypatch.setattr("bgsub.lowrank.pcp.SKETCH_FROM", 10**9)
+    assert sketched == pytest.approx(pcp(M).objectives[-1], rel=1e-5)
+
+
+def test_an_interrupt_leaves_no_threads_and_no_blas_limit():
+    def interrupt(iteration, residual):
+        raise KeyboardInterrupt
+
+    before = threadpool_info(), threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        pcp(noisy(6000, 30), progress=interrupt)
+    assert (threadpool_info()[: len(before[0])], threading.active_count()) == before
+
+
+def test_progress_and_the_warning():
+    seen = []
+    with pytest.warns(RuntimeWarning, match="did not converge in 3"):
+        found = pcp(noisy(3000, 30), max_iter=3, progress=lambda *report: seen.append(report))
+    assert not found.converged
+    assert found.low_rank.dtype == np.float64
+    assert seen == list(enumerate(found.residuals, 1))
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_peak_memory(dtype):
+    M = noisy(40_000, 40).astype(dtype)
+    pcp(M[:2000])
+    tracemalloc.start()
+    pcp(M)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= peak_bytes(M.shape, dtype) <= 2.5 * M.nbytes
+
+
+@pytest.mark.parametrize(
+    ("M", "options", "message"),
+    [
+        ([1, 2], {}, "2-D"),
+        (np.empty((0, 3)), {}, "empty"),
+        ([[1, -np.inf]], {}, r"M\[0, 1\] is infinite"),
+        ([[np.nan]], {}, "missing"),
+        ([[1j]], {}, "real numbers"),
+        ([[1]], {"lam": 0}, "lam"),
+        ([[1]], {"tol": np.nan}, "tol"),
+        ([[1]], {"max_iter": 0}, "max_iter"),
+    ],
+)
+def test_bad_input(M, options, message):
+    with pytest.raises(ValueError, match=message):
+        pcp(M, **options)
