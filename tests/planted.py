@@ -15,7 +15,7 @@ def texture(seed=0, shape=(HEIGHT, WIDTH), contrast=18):
         field = rng.normal(size=(*shape, channels)).astype(np.float32)
         field = cv2.GaussianBlur(field, (0, 0), blur).reshape(*shape, channels)
         image += contrast * weight * field / field.std()
-    return image
+    return image.clip(10, 245)
 
 
 def crossing(count, size=(30, 16), top=50, shape=(HEIGHT, WIDTH)):

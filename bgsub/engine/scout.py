@@ -3,7 +3,6 @@
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -23,8 +22,9 @@ SAMPLES, FEWEST_SAMPLES, SAMPLE_BYTES = 56, 24, 300_000_000
 BUMPED, TURNED = 0.03, 0.1
 # Looks that a new view must last for; anything briefer is taken as an object near the lens.
 CONFIRMATIONS = 5
-# The camera is said never to hold still when this share of the looks find it travelling.
-RESTLESS = 0.3
+# The camera is said to pan or zoom when it has turned further at this many looks running.
+TRAVEL = 6
+_STEADY = BUMPED / 4
 _CELLS = 40_000
 
 
@@ -55,8 +55,7 @@ class _Shot:
     def __init__(self, grid: Grid, first: Frame, luma: Floats) -> None:
         self.grid, self.first, self._view = grid, first, View(luma)
         self.samples = [first]
-        self.looks, self.widest = 1, 0.0
-        self.last = first.index
+        self.looks, self.last = 1, first.index
         size = sum(plane.nbytes for plane in first.picture.planes)
         self._capacity = min(SAMPLES, max(FEWEST_SAMPLES, SAMPLE_BYTES // size))
 
@@ -66,9 +65,9 @@ class _Shot:
             return np.inf
         return float(np.hypot(*pose.shifts(luma.shape).T).mean()) / max(luma.shape)
 
-    def see(self, frame: Frame, distance: float) -> None:
+    def see(self, frame: Frame) -> None:
         """Take a frame that shows this view."""
-        self.looks, self.widest = self.looks + 1, max(self.widest, distance)
+        self.looks += 1
         self.add(frame)
 
     def add(self, frame: Frame) -> None:
@@ -81,6 +80,72 @@ class _Shot:
             del self.samples[1 + int(np.argmin(indices[2:] - indices[:-2]))]
 
 
+class _Scout:
+    """Follows the current shot, and the `rival` view that may turn out to replace it."""
+
+    def __init__(self, first: Frame, observer: Observer) -> None:
+        self._observer, self._grid = observer, Grid.suited_to([first.picture], _CELLS)
+        self._shot = _Shot(self._grid, first, self._grid.shrink(first.picture)[0])
+        self._rival: _Shot | None = None
+        self._start, self._continues = first.index, False
+        self._away, self._travel, self._warned = 0.0, 0, False
+
+    def look(self, frame: Frame) -> Generator[Stretch, None, None]:
+        """Take the next frame, and give the stretch that it ends, if any."""
+        shot, rival, luma = self._shot, self._rival, self._grid.shrink(frame.picture)[0]
+        away = shot.distance(luma)
+        apart = rival.distance(luma) if rival and away >= BUMPED else np.inf
+        # Shake comes back, and a bump or a cut is one jump. A pan or zoom goes further each time.
+        if self._away < away < np.inf or (away == np.inf and _STEADY < apart < np.inf):
+            self._travel += 1
+        elif away < self._away < np.inf or away == 0:
+            self._travel = 0
+        self._away = away
+        if self._travel >= TRAVEL and away > BUMPED and not self._warned:
+            self._warned = True
+            self._observer.notice(
+                f"the camera does not hold still: it pans or zooms at about {frame.time:.1f} s. "
+                "Masks are unreliable while it moves"
+            )
+        if rival and apart < (TURNED if away > TURNED else _STEADY):
+            rival.see(frame)
+            yield from self._change_shot(CONFIRMATIONS)
+            return
+        for sample in rival.samples if rival else ():
+            shot.add(sample)
+        self._rival = None if away < BUMPED else _Shot(self._grid, frame, luma)
+        if self._rival is None:
+            shot.see(frame)
+        if shot.last - self._start >= WINDOW:
+            yield Stretch(shot.samples.copy(), self._continues, shot.last)
+            # Fits overlap, so that they agree where they meet and a short last one has samples.
+            del shot.samples[: len(shot.samples) * 2 // 3]
+            self._start, self._continues = shot.last, True
+
+    def finish(self) -> Generator[Stretch, None, None]:
+        """Give what is left. With no more to wait for, a new view is believed sooner."""
+        yield from self._change_shot(3)
+        yield Stretch(
+            self._shot.samples + (self._rival.samples if self._rival else []), self._continues
+        )
+
+    def _change_shot(self, confirmations: int) -> Generator[Stretch, None, None]:
+        shot, rival = self._shot, self._rival
+        if rival is None or rival.looks < confirmations:
+            return
+        if shot.looks == 1 and len(shot.samples) < confirmations:
+            rival.samples[:0] = shot.samples  # The opening showed nothing that lasted.
+        else:
+            if self._travel < TRAVEL and not self._warned:
+                self._observer.notice(
+                    f"the view changes at about {rival.first.time:.1f} s (a cut, or the camera "
+                    "was moved); the background is learnt anew from there"
+                )
+            yield Stretch(shot.samples, self._continues, shot.last, rival)
+            self._start, self._continues = rival.first.index, False
+        self._shot, self._rival, self._away = rival, None, 0
+
+
 def stretches(source: Source, observer: Observer) -> Generator[Stretch, None, None]:
     """Yield the stretches of a source in order, reading only as far as each one needs."""
     expected = source.info.expected_frames
@@ -88,46 +153,8 @@ def stretches(source: Source, observer: Observer) -> Generator[Stretch, None, No
     step = min(7, (expected or 0) // (2 * SAMPLES)) | 1
     with closing(prefetch(source.frames(step), ahead=2)) as frames:
         first = next(frames)
-        grid = Grid.suited_to([first.picture], _CELLS)
-        shot, other = _Shot(grid, first, grid.shrink(first.picture)[0]), None
-        start, continues, travelling, warned = first.index, False, 0, False
-        for looks, frame in enumerate(chain(frames, [None]), 1):
-            confirmations = 3  # At the end there is no more to wait for.
-            if frame is not None:
-                confirmations = CONFIRMATIONS
-                observer.progress("learning", frame.index - first.index, expected)
-                luma = grid.shrink(frame.picture)[0]
-                away = shot.distance(luma)
-                step_away = other.distance(luma) if other and away >= BUMPED else np.inf
-                travelling += BUMPED / 4 < step_away < np.inf and away > TURNED
-                if other and step_away < (TURNED if away > TURNED else BUMPED / 4):
-                    other.see(frame, step_away)
-                else:
-                    for sample in other.samples if other else ():
-                        shot.add(sample)
-                    other = None if away < BUMPED else _Shot(grid, frame, luma)
-                    if other is None:
-                        shot.see(frame, away)
-            if not warned and travelling >= max(3, RESTLESS * min(looks, 50)):
-                warned = True
-                observer.notice(
-                    "the camera never holds still (it pans or zooms), so the masks are unreliable"
-                )
-            if other and other.looks >= confirmations:
-                if shot.looks == 1 and len(shot.samples) < confirmations:
-                    other.samples[:0] = shot.samples  # The opening showed nothing that lasted.
-                else:
-                    if not warned and other.widest < BUMPED / 4:
-                        observer.notice(
-                            f"the view changes at about {other.first.time:.1f} s (a cut, or the "
-                            "camera was moved); the background is learnt anew from there"
-                        )
-                    yield Stretch(shot.samples, continues, shot.last, other)
-                    start, continues = other.first.index, False
-                shot, other = other, None
-            elif other is None and shot.last - start >= WINDOW:
-                yield Stretch(shot.samples.copy(), continues, shot.last)
-                # Fits overlap, so that they agree where they meet and a short last one has samples.
-                shot.samples = shot.samples[len(shot.samples) * 2 // 3 :]
-                start, continues = shot.last, True
-        yield Stretch(shot.samples + (other.samples if other else []), continues)
+        scout, origin = _Scout(first, observer), first.index
+        for frame in frames:
+            observer.progress("learning", frame.index - origin, expected)
+            yield from scout.look(frame)
+        yield from scout.finish()

@@ -104,7 +104,9 @@ class Stream:
             cells, mask = np.zeros(image.shape[1:], np.uint8), np.zeros(picture.shape, np.uint8)
             return Explanation(np.zeros(4, np.float32), image, image, cells, mask), STILL
         scene = memory.scene
-        if not scene.detail.image.any():  # Black frames gave no clue to the input's units.
+        if not cv2.hasNonZero(
+            scene.detail.image[0]
+        ):  # Black frames gave no clue to the input's units.
             grid = Grid.suited_to([picture], MAX_CELLS)
             scene.detail = Detail(grid, scene.detail.plate, scene.detail.image)
         image = scene.detail.grid.shrink(picture)
@@ -218,6 +220,6 @@ def _remember(
             luma = image[0, y, x] - background[0, y, x]
             u, v = image[1, y, x] - background[1, y, x], image[2, y, x] - background[2, y, x]
             # A shadow or a change of light is no noise, so one frame can add only so much.
-            most = np.float32(12) * variance[0, y, x] + np.float32(12)
+            most = np.float32(4) * (variance[0, y, x] + np.float32(1))
             variance[0, y, x] += weight * (min(luma * luma, most) - variance[0, y, x])
             variance[1, y, x] += weight * (half * (u * u + v * v) - variance[1, y, x])

@@ -1,6 +1,7 @@
 """The methods that decompose the whole gray pixels-by-frames matrix at once: pcp and pca."""
 
 import math
+from bisect import bisect
 from collections.abc import Generator
 from contextlib import closing
 from functools import partial
@@ -13,7 +14,7 @@ from bgsub.engine.judge import Judge
 from bgsub.engine.observer import Observer
 from bgsub.engine.settings import Settings
 from bgsub.errors import InputError
-from bgsub.frames import Floats, Frame, Picture, Pixels, Separation, Source
+from bgsub.frames import Floats, Frame, Picture, Pixels, Separation, Source, VideoInfo
 from bgsub.lowrank.pca import pca
 from bgsub.lowrank.pcp import pcp, peak_bytes
 from bgsub.threads import budget, ordered_map
@@ -62,16 +63,7 @@ def _read(source: Source, settings: Settings, observer: Observer) -> tuple[Pixel
         for frame in frames:
             lumas.append(_luma(frame.picture))
             start = frame.index if len(lumas) == 1 else start
-            count, pixels = max(expected, len(lumas)), lumas[0].size
-            needed = count * lumas[0].nbytes + peak_bytes((pixels, count), lumas[0].dtype)
-            if needed > available:
-                scale = math.floor(95 * info.scale * math.sqrt(available / needed)) / 100
-                raise InputError(
-                    f"{info.name}: --method {settings.method} would need {needed / 1e9:.1f} GB "
-                    f"for {count} frames of {info.width}×{info.height}, and {available / 1e9:.1f} GB "
-                    f"is free; use --scale {max(scale, 0.01):g} or "
-                    f"--end {start + int(0.9 * count * available / needed)}, or --method rpca"
-                )
+            _check_memory(info, settings, lumas[0], start, max(expected, len(lumas)), available)
             if len(lumas) % step == 0:
                 samples.append(frame.picture)
             if len(samples) > 2 * _COLOUR_SAMPLES:
@@ -80,6 +72,28 @@ def _read(source: Source, settings: Settings, observer: Observer) -> tuple[Pixel
     planes = zip(*(sample.planes for sample in samples), strict=True)
     typical = Picture(tuple(median(np.array(each)) for each in planes), samples[0].yuv)
     return np.array(lumas), typical
+
+
+def _check_memory(
+    info: VideoInfo, settings: Settings, luma: Pixels, start: int, count: int, available: float
+) -> None:
+    """Refuse `count` frames like `luma` if they are too many, and name what would fit."""
+
+    def needed(frames: int, scale: float = 1) -> float:
+        pixels = math.ceil(luma.size * scale**2)
+        # Reading holds the frames twice for a moment, which is less than the solver then takes.
+        return frames * pixels * luma.itemsize + peak_bytes((pixels, frames), luma.dtype)
+
+    if needed(count) > available:
+        room = 0.9 * available  # Other programs' memory comes and goes.
+        percent = bisect(range(1, 100), room, key=lambda each: needed(count, each / 100))
+        frames = bisect(range(1, count), room, key=needed)
+        raise InputError(
+            f"{info.name}: --method {settings.method} would need {needed(count) / 1e9:.3g} GB for "
+            f"{count} frames of {info.width}×{info.height}, and {available / 1e9:.3g} GB is free; "
+            f"use --scale {info.scale * max(percent, 1) / 100:.2g} or --end {start + frames}, "
+            "or --method rpca"
+        )
 
 
 def _luma(picture: Picture) -> Pixels:

@@ -16,7 +16,9 @@ EDGES_IN_PLACE = 0.4
 # The view is the same if this share of the reference's textured tiles can be found.
 TILES_FOUND = 0.12
 # Tracked corners must agree on a motion over this share of the frame; less is an object moving.
-SPREAD = 0.3
+SPREAD = 0.4
+# A view is never lost to a frame with which it shares plain tiles over this share of it.
+PLAIN = 0.25
 _UNCHANGED = 3.5
 _TILE = 12
 _REACH = 2  # An edge is probed this many cells to each side.
@@ -92,7 +94,10 @@ class View:
             lost = np.mean(1 - unmoved < 0.7 * (1 - moved) - 0.02)
             if gained > 2 * lost + 0.05 and np.mean(moved > 0.6) > TILES_FOUND:
                 return pose
-        return STILL if np.mean(unmoved > 0.6) > TILES_FOUND else None
+        if np.mean(unmoved > 0.6) > TILES_FOUND:
+            return STILL
+        # Where most of a view is plain, its only texture may be that of its objects.
+        return STILL if np.mean(self._plain & _plain_tiles(luma)) > PLAIN else None
 
     def _edges_in_place(self, luma: Floats) -> bool:
         """The quick test: is each edge's middle still as far between its two sides?"""
@@ -138,6 +143,10 @@ class View:
         return _relief(self.luma)
 
     @cached_property
+    def _plain(self) -> NDArray[np.bool_]:
+        return _plain_tiles(self.luma)
+
+    @cached_property
     def _corners(self) -> Pixels | None:
         spacing = max(self.luma.shape) / 16
         return cv2.goodFeaturesToTrack(self._relief, 80, 0.01, spacing, blockSize=7)
@@ -181,6 +190,14 @@ def _per_tile(plane: Floats) -> Floats:
     return resized(plane[: rows * _TILE, : columns * _TILE], (rows, columns), cv2.INTER_AREA)
 
 
+def _plain_tiles(luma: Floats) -> NDArray[np.bool_]:
+    return _per_tile(np.abs(_detail(luma))) < 0.8
+
+
+def _detail(luma: Floats) -> Floats:
+    return cast("Floats", cv2.GaussianBlur(luma, (5, 5), 0) - cv2.blur(luma, (11, 11)))
+
+
 def _edge_phase(probed: Floats) -> Floats:
     before, middle, after = probed
     step = after - before
@@ -189,6 +206,6 @@ def _edge_phase(probed: Floats) -> Floats:
 
 def _relief(luma: Floats) -> Mask:
     """Detail divided by the contrast around it: the same under any light."""
-    detail = cv2.GaussianBlur(luma, (5, 5), 0) - cv2.blur(luma, (11, 11))
+    detail = _detail(luma)
     contrast = cv2.blur(np.abs(detail), (15, 15)) + 1
     return cast("Mask", cv2.addWeighted(detail / contrast, 48, detail, 0, 128, dtype=cv2.CV_8U))

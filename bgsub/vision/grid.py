@@ -8,7 +8,7 @@ luma and two chroma differences, in the levels of an 8-bit camera, with black at
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self, cast
 
 import cv2
@@ -104,6 +104,7 @@ def resized(plane: Pixels, shape: tuple[int, ...], how: int = cv2.INTER_LINEAR) 
     return cv2.resize(plane, (shape[1], shape[0]), interpolation=how)
 
 
+@cache
 def square(side: int) -> Mask:
     """A square structuring element: OpenCV's fast case."""
     return np.ones((side, side), np.uint8)

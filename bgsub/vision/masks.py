@@ -13,7 +13,7 @@ from bgsub.vision.noise import Noise
 
 # Noise is never taken as less than this: levels of luma and of chroma, and a share of the
 # brightness. Lower finds fainter objects, and more of a codec's errors.
-LUMA_FLOOR, CHROMA_FLOOR, RELATIVE_FLOOR = 1.5, 2.8, 0.02
+LUMA_FLOOR, CHROMA_FLOOR, RELATIVE_FLOOR = 1.5, 1.8, 0.02
 # How much of a correction for light may itself be wrong.
 LIGHT_DOUBT = 0.15
 # In standard deviations: a cell above WEAK is foreground if it joins a 5×5 patch above STRONG.
@@ -65,7 +65,9 @@ def segment(
         blocks(casting), square(2 * REACH + 1)
     )
     _grow(seeds & cv2.dilate(solid, square(3)) | plain, changed & (bodies | alone) | plain, mask)
-    return _fill_holes(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(5)), HOLE)
+    return _fill_holes(
+        mask | cv2.erode(cv2.dilate(mask, square(5)), square(5), borderValue=(0,)), HOLE
+    )
 
 
 def drop_small(mask: Mask, min_area: float) -> Mask:
@@ -164,9 +166,7 @@ def _measure(
             fade = min(gain, max(ratio, np.float32(0.3)))
             u = image[1, y, x] - fade * background[1, y, x]
             v = image[2, y, x] - fade * background[2, y, x]
-            chroma = (u * u + v * v) / (
-                variance[1, y, x] + chroma_floor + np.float32(0.1) * error * error
-            )
+            chroma = (u * u + v * v) / (variance[1, y, x] + chroma_floor + error * error)
             distance = np.sqrt(
                 luma * luma / (variance[0, y, x] + luma_floor + error * error) + chroma
             )

@@ -26,7 +26,7 @@ MAJORITY = 0.3
 MARGIN, EMPTY_MARGIN = 0.9, 1.5
 # A ghost has less than this share of the background's outline, and changes from frame to frame
 # by less than this share of its contrast.
-GHOST, GHOST_MOTION = 0.7, 0.2
+GHOST, GHOST_MOTION = 0.7, 0.1
 _FEW = 24  # With fewer images, each is a candidate.
 
 

@@ -1,0 +1,171 @@
+"""The offline engine over whole clips: cuts, long runs, types, threads and odd shapes."""
+
+import threading
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+from planted import DARK, HEIGHT, WIDTH, boxes, crossing, f_measure, film, lights, paint, texture
+
+import bgsub
+from bgsub.engine import scout
+from bgsub.engine.observer import Observer
+from bgsub.engine.settings import METHODS
+
+
+def run(clip, **options):
+    notices, observer = [], Observer()
+    observer.notice = notices.append
+    results = list(bgsub.separate(clip, observer=observer, **options))
+    return np.array([each.mask for each in results]), notices
+
+
+@pytest.mark.parametrize(("count", "cuts"), [(60, [23]), (400, [202]), (90, [30, 61]), (40, [36])])
+def test_each_shot_is_learnt_anew_from_its_first_frame(count, cuts):
+    shots = np.searchsorted(cuts, np.arange(count), side="right")
+    truth = boxes([10 + 17 * i % 130 for i in range(count)])
+    views = np.array([texture(0), texture(1), texture(0)])
+    masks, notices = run(film(paint(views[shots], truth)))
+    assert min(map(f_measure, masks, truth)) > 0.9
+    assert len(notices) == len(cuts)
+    assert all("a cut" in each for each in notices)
+
+
+@pytest.mark.parametrize("shift", [2, 8, 30])
+def test_a_bumped_camera_gives_no_false_motion(shift):
+    wide, truth = texture(shape=(HEIGHT, WIDTH + 40)), crossing(60)
+    views = np.array([wide[:, :WIDTH]] * 35 + [wide[:, shift : shift + WIDTH]] * 25)
+    masks, notices = run(film(paint(views, truth)))
+    assert f_measure(masks, truth) > 0.95
+    assert not any("hold still" in each for each in notices)
+
+
+def panning(speed):
+    wide = texture(shape=(HEIGHT, WIDTH + 60 * speed))
+    return np.array([wide[:, i * speed : i * speed + WIDTH] for i in range(60)])
+
+
+def zooming(rate):
+    matrices = (cv2.getRotationMatrix2D((80, 60), 0, 1 + rate * i) for i in range(60))
+    return np.array([cv2.warpAffine(texture(), each, (WIDTH, HEIGHT)) for each in matrices])
+
+
+@pytest.mark.parametrize(("move", "pace"), [(panning, 1), (panning, 6), (zooming, 0.008)])
+def test_a_camera_that_never_holds_still_is_named(move, pace):
+    masks, notices = run(film(move(pace)))
+    assert len(masks) == 60
+    assert len(notices) == 1
+    assert "does not hold still" in notices[0]
+
+
+@pytest.mark.parametrize("light", lights(60).values(), ids=lights(60))
+@pytest.mark.parametrize("contrast", [0, 18])
+def test_light_and_large_objects_are_no_camera_motion(light, contrast):
+    truth = crossing(60, (90, 70), top=15)
+    assert run(film(paint(texture(contrast=contrast), truth, DARK) * light))[1] == []
+
+
+def test_nothing_flashes_where_fits_meet(monkeypatch):
+    monkeypatch.setattr(scout, "WINDOW", 50)
+    truth = boxes([None] * 20 + [70] * 185) | crossing(205, top=5)
+    fade = np.linspace(1.2, 0.6, 205, dtype=np.float32)[:, None, None, None]
+    results = list(bgsub.separate(film(paint(texture(), truth, DARK) * fade)))
+    assert min(map(f_measure, [each.mask for each in results], truth)) > 0.95
+    backgrounds = np.array([each.background for each in results], np.float32)
+    assert np.abs(np.diff(backgrounds, axis=0)).mean(axis=(1, 2, 3)).max() < 1.5
+
+
+def test_the_background_has_low_rank_at_full_size(monkeypatch):
+    monkeypatch.setattr("bgsub.engine.fit.MAX_CELLS", 2500)
+    clean = texture() * lights(60)["moving cloud"]
+    clip = film(paint(clean, crossing(60))).astype(np.float32)
+    backgrounds = np.array([each.background for each in bgsub.separate(clip)])
+    values = np.linalg.svd(backgrounds.reshape(60, -1).T, compute_uv=False)
+    assert values[8] < 1e-5 * values[0]
+    assert np.abs(backgrounds - clean).mean() < 3
+
+
+CONVERSIONS = {
+    "uint16": lambda clip: clip.astype(np.uint16) * 257,
+    "float32": lambda clip: clip.astype(np.float32) / 255,
+    "float64": lambda clip: clip.astype(np.float64),
+    "int32": lambda clip: clip.astype(np.int32),
+    "BGR": lambda clip: clip[..., ::-1],
+}
+
+
+@pytest.mark.parametrize("convert", CONVERSIONS.values(), ids=CONVERSIONS)
+def test_type_and_channel_order_do_not_matter(convert):
+    clip = film(paint(texture(), crossing(24)))
+    results = list(bgsub.separate(convert(clip)))
+    np.testing.assert_array_equal([each.mask for each in results], run(clip)[0])
+    expected = convert(film(texture(), noise=0))
+    assert results[3].background.dtype == expected.dtype
+    assert np.abs(results[3].background - expected.astype(float)).mean() < 0.01 * expected.max()
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset", "dtype"), [(16, 0, "u2"), (3, 30_000, "u2"), (1e-6, -1e-4, "f4")]
+)
+def test_deep_footage_keeps_its_units(scale, offset, dtype):
+    truth, background = crossing(24), texture()[..., 1]
+    noise = np.random.default_rng(0).normal(0, 2, truth.shape)
+    clip = ((np.where(truth, 220, background) + noise) * scale + offset).astype(dtype)
+    results = list(bgsub.separate(clip))
+    assert f_measure([each.mask for each in results], truth) > 0.97
+    assert np.abs(results[9].background - (background * scale + offset)).mean() < 0.6 * scale
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_masks_do_not_depend_on_the_threads(monkeypatch, method):
+    clip = film(paint(texture(), crossing(30)) * lights(30)["lamp"])
+    outcomes = []
+    for threads in "1", "3":
+        monkeypatch.setenv("BGSUB_THREADS", threads)
+        outcomes.append(run(clip, method=method)[0])
+    np.testing.assert_array_equal(*outcomes)
+
+
+def test_pcp_beats_pca_and_both_keep_the_frames_form():
+    truth = crossing(40)
+    clip = film(paint(texture(), truth, DARK) * lights(40)["fade"])
+    scores = {}
+    for method in "pcp", "pca":
+        results = list(bgsub.separate(clip, method))
+        scores[method] = f_measure([each.mask for each in results], truth)
+        np.testing.assert_array_equal(results[5].frame, clip[5])
+        assert (results[5].background.shape, results[5].background.dtype) == (clip[5].shape, "u1")
+    assert scores["pcp"] > max(0.95, scores["pca"])
+
+
+def test_pcp_names_the_settings_that_would_fit_in_memory(monkeypatch):
+    clip = film(paint(texture(), crossing(400)))[..., 1]
+    little = psutil.virtual_memory()._replace(available=50_000_000)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: little)
+    with pytest.raises(bgsub.BgsubError, match=r"--scale \S+ or --end \d+") as refusal:
+        run(clip, method="pcp")
+    words = str(refusal.value).replace(",", "").split()
+    scale, end = float(words[words.index("--scale") + 1]), int(words[words.index("--end") + 1])
+    assert len(run(clip, method="pca", scale=scale)[0]) == 400
+    assert len(run(clip, method="pca", end=end)[0]) == end
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "shape", [(2, 1, 1), (3, 1, 50, 3), (2, 41, 33), (5, 7, 2, 3), (4, 40, 40)]
+)
+@pytest.mark.parametrize("value", [0, 90])
+def test_a_frozen_clip_of_any_shape_is_all_background(method, shape, value):
+    clip = np.full(shape, value, np.uint8)
+    results = list(bgsub.separate(clip, method))
+    assert not any(each.mask.any() for each in results)
+    np.testing.assert_allclose([each.background for each in results], clip, atol=1)
+
+
+def test_stopping_early_leaves_no_thread():
+    before = threading.active_count()
+    results = bgsub.separate(film(paint(texture(), crossing(30))))
+    next(results)
+    results.close()
+    assert threading.active_count() == before
