@@ -9,6 +9,8 @@ from bgsub.cli.arguments import add_output, checked, positive
 from bgsub.cli.console import DAMAGED, DONE, Progress, say, say_table, warn
 from bgsub.io.sources import Position
 from bgsub.jobs.comparison import DEFAULT_METHODS, METHODS, parse_methods
+from bgsub.jobs.cores import share_cores
+from bgsub.threads import budget
 
 if TYPE_CHECKING:
     from bgsub.io.results import Result
@@ -36,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    share_cores(budget())
     from bgsub.jobs.compare import compare
 
     with closing(Progress(quiet=args.quiet)) as progress:

@@ -10,6 +10,7 @@ import numpy as np
 
 from bgsub.frames import Mask, Pixels
 from bgsub.vision.display import Display
+from bgsub.vision.grid import resized
 from bgsub.vision.scores import FOREGROUND, SHADOW, UNKNOWN
 
 # Entries of S within this many 8-bit levels of zero count as zero: noise leaves none exactly so.
@@ -83,29 +84,29 @@ class Gallery:
         return [self.frame(place), spread, _coloured(marks)]
 
     def highlights(self, most: int) -> list[Highlight]:
-        """The frames, well apart in time, with the window in which the backgrounds differ most."""
+        """The frames and windows in which the backgrounds differ most.
+
+        Each counts only what exceeds the ones before it, so that they show different things.
+        """
         count, height, width = self.images.shape
         side = math.ceil(math.sqrt(ENLARGED * height * width))
         rows, columns = min(side, height), min(side, width)
-
-        def energy(place: int) -> Pixels:
-            """Blurring first keeps the thin edges that a shaking camera leaves from winning."""
-            return np.square(cv2.blur(self._spread(place), (5, 5)), dtype=np.float32)
-
-        totals = np.zeros(count)
-        for place in self.labels or range(count):
-            totals[place] = energy(place).sum()
+        places = list(self.labels or range(count))
+        # Averaging first keeps the thin edges that a shaking camera leaves from winning.
+        cells = 1 + height // 6, 1 + width // 6
+        spreads = [resized(self._spread(place), cells, cv2.INTER_AREA) for place in places]
+        energies = np.square(spreads, dtype=np.float32)
         found: list[Highlight] = []
-        apart = max(1, len(self.labels or self.images) // (3 * most))
-        while len(found) < most and totals.any():
-            place = int(totals.argmax())
-            totals[max(0, place - apart) : place + apart + 1] = 0
+        while len(found) < most and energies.any():
+            best = int(energies.sum(axis=(1, 2)).argmax())
+            energy = resized(energies[best], (height, width))
             # Blurred twice, the peak lies in the middle of the difference, not merely around it.
-            inside = cv2.blur(energy(place), (columns, rows), borderType=cv2.BORDER_CONSTANT)
+            inside = cv2.blur(energy, (columns, rows), borderType=cv2.BORDER_CONSTANT)
             x, y = cv2.minMaxLoc(cv2.blur(inside, (columns // 2 + 1, rows // 2 + 1)))[3]
             top = min(max(y - rows // 2, 0), height - rows)
             left = min(max(x - columns // 2, 0), width - columns)
-            found.append(Highlight(place, np.s_[top : top + rows, left : left + columns]))
+            found.append(Highlight(places[best], np.s_[top : top + rows, left : left + columns]))
+            energies = np.maximum(energies - cv2.dilate(energies[best], np.ones((3, 3))), 0)
         return found
 
     def error_maps(self) -> tuple[dict[str, Pixels], float]:
@@ -132,7 +133,7 @@ class Gallery:
             marked = masks[place] > 0
             errors[0] += marked & (labels <= SHADOW)
             errors[1] += ~marked & (labels == FOREGROUND)
-        return np.divide(np.dstack(list(errors)), len(self.labels), dtype=np.float32)
+        return np.dstack([each / len(self.labels) for each in errors])
 
     def _spread(self, place: int) -> Pixels:
         backgrounds = [self.display.levels(o.backgrounds[place]) for o in self.outcomes.values()]

@@ -33,6 +33,8 @@ def all_charts(facts: Facts, indices: Sequence[int]) -> dict[str, Chart]:
         found |= _curves(methods)
     if "pca" in methods:
         found |= _spectrum(methods["pca"])
+    if "pca" in methods and facts["truth"]:
+        found["ranks"] = _ranks(methods["pca"])
     if "pcp" in methods:
         found |= _convergence(methods["pcp"])
     return found
@@ -76,12 +78,11 @@ def _spectrum(pca: Facts) -> dict[str, Chart]:
     # Centring makes the last one zero, and those far below the first are rounding.
     values = pca["singular_values"][:-1] or pca["singular_values"]
     shown = [value for value in values if value > 1e-5 * values[0]]
-    rank, best = pca["rank"], pca.get("best_rank", pca["rank"])
-    rules = {f"chosen: {rank}": rank} | ({f"best: {best}": best} if best != rank else {})
+    rules = {f"chosen: {pca['rank']}": pca["rank"]}
     component = Axis.counting("Component", len(values))
     explained = _numbered(accumulate(pca["explained_variance"][: len(values)]))
     spectrum = _numbered(values)
-    found = {
+    return {
         "spectrum": Chart(
             component,
             Axis.powers("Singular value", shown),
@@ -97,10 +98,20 @@ def _spectrum(pca: Facts) -> dict[str, Chart]:
             rules,
         ),
     }
-    if tried := pca.get("f_measure_by_rank"):
-        ranks, line = Axis.counting("Rank", tried[-1][0]), {"pca": tried}
-        found["ranks"] = Chart(ranks, Axis.linear("F-measure", [0, 1]), line, line, rules)
-    return found
+
+
+def _ranks(pca: Facts) -> Chart:
+    """The ranks that were tried, evenly spaced."""
+    ranks, scores = zip(*pca["f_measure_by_rank"], strict=True)
+    marked = {pca["best_rank"]: "best", pca["rank"]: "chosen"}
+    line = {"pca": _numbered(scores)}
+    return Chart(
+        Axis("Rank", 1, len(ranks), dict(enumerate(map(str, ranks), 1))),
+        Axis.linear("F-measure", [0, 1]),
+        line,
+        line,
+        {f"{word}: {rank}": 1 + ranks.index(rank) for rank, word in marked.items()},
+    )
 
 
 def _convergence(pcp: Facts) -> dict[str, Chart]:

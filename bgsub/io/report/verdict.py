@@ -54,7 +54,7 @@ def reduction(facts: Facts) -> str:
         size = "{width}×{height} instead of {input_width}×{input_height}".format_map(facts)
         changes.append(size if changes else f"frames of {size}")
     reason = (
-        "So that exact PCP finishes in about a minute"
+        "So that exact PCP finishes within about a minute"
         if "pcp" in facts["methods"]
         else "So that the whole clip fits in memory"
     )
@@ -123,8 +123,10 @@ def _without_truth(facts: Facts, first: str, second: str | None) -> str:
     shared = overlaps.get(f"{first}/{second}", overlaps.get(f"{second}/{first}"))
     if shared is None:
         return f"neither {one} nor {other} marks anything as foreground in this clip"
+    rank = f" (at rank {theirs['rank']})" if second == "pca" else ""
     return (
-        f"{sentence} and {other} {percent(theirs['foreground_share'])}, with {shared:.0%} overlap; "
-        f"{other}'s background varies by {theirs['background_variation']:.1f} gray levels over "
-        f"time, and {one}'s by {ours['background_variation']:.1f}"
+        f"{sentence} and {other}{rank} marks {percent(theirs['foreground_share'])}, "
+        f"with {shared:.0%} overlap; over time, {one}'s background varies by "
+        f"{ours['background_variation']:.1f} gray levels and {other}'s by "
+        f"{theirs['background_variation']:.1f}"
     )

@@ -19,7 +19,8 @@ from bgsub.jobs.separate import Input
 PCP_WORK, PCP_OVERHEAD = 9e10, 200
 # Pixels × frames, which sets the memory. The solver of pcp holds several copies.
 ENTRIES_WITH_PCP, ENTRIES = 90_000_000, 200_000_000
-MAX_FRAMES = 2000
+# Each of its iterations also solves an eigenproblem, in time that grows as frames³.
+FRAMES_WITH_PCP, FRAMES = 1250, 2000
 # Rather than shrink frames below this many pixels, at which small objects vanish, take fewer.
 FEWEST_PIXELS = 50_000
 _DIVISORS = 1, 1.5, *range(2, 32)
@@ -55,14 +56,15 @@ def frames_that_fit(pixels: float, *, pcp: bool) -> int:
     """The most frames of this size that a comparison takes."""
     limit = (ENTRIES_WITH_PCP if pcp else ENTRIES) / pixels
     if pcp:
-        limit = min(limit, math.sqrt(PCP_WORK / pixels + PCP_OVERHEAD**2 / 4) - PCP_OVERHEAD / 2)
-    return max(2, min(MAX_FRAMES, int(limit)))
+        in_time = math.sqrt(PCP_WORK / pixels + PCP_OVERHEAD**2 / 4) - PCP_OVERHEAD / 2
+        limit = min(limit, in_time, FRAMES_WITH_PCP)
+    return max(2, min(FRAMES, int(limit)))
 
 
 def scale_that_fits(pixels: int, count: int, *, pcp: bool) -> float:
     """The largest simple fraction at which `count` frames fit, or else the smallest allowed."""
     allowed = [1 / d for d in _DIVISORS if d == 1 or pixels / d**2 >= FEWEST_PIXELS]
-    wanted = min(count, MAX_FRAMES)
+    wanted = min(count, FRAMES_WITH_PCP if pcp else FRAMES)
     fitting = (s for s in allowed if frames_that_fit(pixels * s**2, pcp=pcp) >= wanted)
     return next(fitting, allowed[-1])
 
@@ -118,7 +120,7 @@ def read_clip(
             damage=part.damage,
         )
 
-    clip = read(footage.info.expected_frames or MAX_FRAMES)
+    clip = read(footage.info.expected_frames or FRAMES)
     count = len(clip.images)
     overstated = not clip.shortened and scale_that_fits(pixels, count, pcp=pcp) > clip.info.scale
     return read(count) if clip.shrunk and overstated else clip  # Containers lie about length.

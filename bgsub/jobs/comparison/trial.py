@@ -11,7 +11,6 @@ import numpy as np
 from bgsub import threads
 from bgsub.engine.judge import Judge
 from bgsub.engine.observer import Observer
-from bgsub.engine.scout import SAMPLES
 from bgsub.engine.settings import Settings
 from bgsub.frames import Mask, Pixels
 from bgsub.jobs.comparison.clip import Clip
@@ -26,9 +25,9 @@ U = TypeVar("U")
 
 # The points of a precision-recall curve, and the ranks that PCA is tried at.
 SENSITIVITIES = 0.25, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 6.0, 10.0, 16.0
-RANKS = 1, 2, 3, 4, 6, 9, 14, 20, 32
+RANKS = 0, 1, 2, 3, 4, 6, 10, 16, 32
 # Scored frames that each of those is measured on: more are steadier, and slower.
-SWEEP_FRAMES = 40
+SWEEP_FRAMES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +75,7 @@ class Trial:
     def search_ranks(self, components: PCAResult, chosen: int) -> dict[int, float]:
         """PCA's F-measure on the sweep's frames, at `chosen` and each of `RANKS` that it has."""
         images, sweep = self.clip.images, self.sweep
-        sample = _spread(range(len(images)), SAMPLES)
+        sample = _spread(range(len(images)), SWEEP_FRAMES)
         sampled = images[sample]
 
         def f_measure(rank: int) -> float:

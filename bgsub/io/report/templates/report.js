@@ -56,7 +56,8 @@ function follow() {
 button.addEventListener("click", () => (playing ? show(scrubber.valueAsNumber) : play()));
 scrubber.addEventListener("input", () => show(scrubber.valueAsNumber));
 leader.addEventListener("ended", () => playing && show(last));
-for (const link of document.querySelectorAll("[data-place]")) {
+const links = [...document.querySelectorAll("[data-place]")];
+for (const link of links) {
   link.addEventListener("click", () => show(Number(link.dataset.place)));
 }
 const chart = cursor.ownerSVGElement;
@@ -66,4 +67,5 @@ chart.addEventListener("click", (event) => {
   const place = indices.findIndex((each) => each >= index - 0.5);
   show(place < 0 ? last : place);
 });
-show(Number(document.querySelector("[data-place]")?.dataset.place ?? 0));
+// The page opens on a frame that shows a difference, if there is one.
+show(links.length ? Math.min(...links.map((link) => link.dataset.place)) : 0);
