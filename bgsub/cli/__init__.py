@@ -9,14 +9,17 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from bgsub import __version__
-from bgsub.cli import compare, run, score
+from bgsub.cli import compare, live, run, score
 from bgsub.cli.console import FAILED, INTERRUPTED, warn
 from bgsub.errors import BgsubError
+from bgsub.io.camera.address import without_secrets
 
 COMMANDS = {
     "run": run,
+    "live": live,
     "compare": compare,
     "score": score,
 }
@@ -43,8 +46,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, on_terminate)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Wrong usage is quoted back, and may be a camera's URL with its password."""
+        super().error(without_secrets(message))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="bgsub", description="Split fixed-camera video into its background and what moves."
     )
     parser.add_argument("--version", action="version", version=f"bgsub {__version__}")

@@ -7,18 +7,28 @@ from pathlib import Path
 from typing import TypeVar
 
 from bgsub.errors import InputError
+from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, parse_outputs
 
 T = TypeVar("T")
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
+def add_output(parser: argparse.ArgumentParser, *, overwrite: bool = True) -> None:
     """-o, --overwrite and --quiet."""
     parser.add_argument(
         "-o", "--output", type=Path, default=Path("results"), metavar="DIR",
         help="results go to a folder inside DIR (default: results)",
     )  # fmt: skip
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
+    if overwrite:
+        parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
     parser.add_argument("-q", "--quiet", action="store_true", help="print only what goes wrong")
+
+
+def add_write(parser: argparse.ArgumentParser) -> None:
+    """--write."""
+    parser.add_argument(
+        "--write", type=checked(parse_outputs), action="extend", metavar="NAME,...",
+        help=f"any of {', '.join(OUTPUTS)} (default: {','.join(DEFAULT_OUTPUTS)})",
+    )  # fmt: skip
 
 
 def checked(parse: Callable[[str], T]) -> Callable[[str], T]:

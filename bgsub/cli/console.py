@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bgsub.engine.observer import Observer
@@ -30,6 +30,20 @@ def say_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def say_motion(summary: Mapping[str, Any]) -> None:
+    """Print how much of a result has motion in it."""
+    if moving := summary["frames_with_motion"]:
+        events = counted(summary["events"], "event")
+        say(f"Motion in {counted(moving, 'frame')} ({moving / summary['frames']:.0%}), {events}")
+    else:
+        say("Nothing moves")
+
+
+def file_names(summary: Mapping[str, Any]) -> str:
+    """A result's files and folders, without what is in the folders."""
+    return ", ".join(name for name in summary["files"] if "/" not in name[:-1])
 
 
 def counted(number: int, noun: str) -> str:

@@ -6,12 +6,12 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bgsub.cli.arguments import add_output, checked, not_negative, positive, whole
-from bgsub.cli.console import DAMAGED, DONE, Progress, counted, say, warn
+from bgsub.cli.arguments import add_output, add_write, checked, not_negative, positive, whole
+from bgsub.cli.console import DAMAGED, DONE, Progress, file_names, say, say_motion, warn
 from bgsub.engine.settings import METHODS
 from bgsub.io.sources import Position
 from bgsub.jobs.cores import share_cores
-from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Options, parse_outputs, parse_region
+from bgsub.jobs.options import DEFAULT_OUTPUTS, Options, parse_outputs, parse_region
 from bgsub.threads import budget
 
 if TYPE_CHECKING:
@@ -26,8 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", type=Path, metavar="INPUT",
         help="a video, a TIFF or .npy stack, images or their folder, or a folder of videos")
     add_output(parser)
-    add("--write", type=checked(parse_outputs), action="extend", metavar="NAME,...",
-        help=f"any of {', '.join(OUTPUTS)} (default: {','.join(DEFAULT_OUTPUTS)})")
+    add_write(parser)
 
     add = parser.add_argument_group("what to read").add_argument
     add("--gray", action="store_true", help="ignore colour")
@@ -88,12 +87,8 @@ def execute(args: argparse.Namespace) -> int:
 def _report(result: "Result") -> None:
     summary, timings = result.summary, result.summary["timings"]
     say("{input}: {frames} frames, {width}x{height}, {duration:.1f} s".format_map(summary))
-    if moving := summary["frames_with_motion"]:
-        events = counted(summary["events"], "event")
-        say(f"Motion in {counted(moving, 'frame')} ({moving / summary['frames']:.0%}), {events}")
-    else:
-        say("Nothing moves")
-    names = ", ".join(name for name in summary["files"] if "/" not in name[:-1])
+    say_motion(summary)
+    names = file_names(summary)
     if result.up_to_date:
         say(f"{result.folder} is up to date: {names}")
     else:

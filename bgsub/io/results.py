@@ -42,6 +42,18 @@ def writing_to(folder: Path) -> Generator[None, None, None]:
         ) from error
 
 
+def write_summary(
+    folder: Path, facts: Mapping[str, Any], files: Mapping[str, int] | None = None
+) -> Summary:
+    """Save summary.json, whole or not at all. It lists `files`, or else all that is there."""
+    files = _list_files(folder) if files is None else files
+    summary = {"format": FORMAT, "bgsub": __version__, **facts, "files": files}
+    draft = folder / f"{SUMMARY}.part"
+    draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    draft.rename(folder / SUMMARY)
+    return summary
+
+
 class ResultFolder:
     """The results of one job.
 
@@ -111,10 +123,7 @@ class ResultFolder:
             [name for name in (*written, SUMMARY) if not name.endswith("/")],
             {*earlier["files"], SUMMARY} if earlier else set(),
         )
-        summary = {"format": FORMAT, "bgsub": __version__, **facts, "files": {**keep, **written}}
-        draft = self._drafts / f"{SUMMARY}.part"
-        draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-        draft.rename(self._drafts / SUMMARY)
+        summary = write_summary(self._drafts, facts, {**keep, **written})
         self._settle()
         return summary
 

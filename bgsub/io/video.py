@@ -18,7 +18,7 @@ from bgsub.io.lane import Lane
 from bgsub.vision.yuv import pad_to_even
 
 TICKS_PER_SECOND = 90_000  # At least; raised until a frame lasts a whole number of ticks.
-KEYFRAME_SECONDS_IF_KILLED = 1  # How much a killed recording may lose, against file size.
+FRAGMENT_MICROSECONDS = 1_000_000  # How much a killed recording may lose, against file size.
 # FFmpeg's codes. Primaries and transfer are tagged bt709 for both, so players leave them be.
 _MATRIX_CODES = {"bt709": 1, "bt601": 6}
 _BT709 = 1
@@ -67,8 +67,8 @@ class VideoWriter:
         self._options = dict(encoding.options)
         muxing = {"movflags": "faststart"}
         if survive_kill:
-            self._options["g"] = str(math.ceil(fps * KEYFRAME_SECONDS_IF_KILLED))
-            muxing = {"movflags": "hybrid_fragmented+frag_keyframe", "flush_packets": "1"}
+            muxing = {"movflags": "hybrid_fragmented", "flush_packets": "1"}
+            muxing["frag_duration"] = str(FRAGMENT_MICROSECONDS)  # By time: frames may be dropped.
         self._container = av.open(f"file:{path.absolute()}", "w", container_options=muxing)
         self._stream = cast(
             "av.VideoStream", self._container.add_stream(encoding.codec, self._rate)

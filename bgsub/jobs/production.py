@@ -1,11 +1,12 @@
 """Feed one input's separations to the outputs that --write names."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 from bgsub.engine.observer import Observer
 from bgsub.frames import Frame, Mask, Picture, Separation, Source, VideoInfo
@@ -28,15 +29,25 @@ T = TypeVar("T")
 PLATE_FRAMES = 200  # Under --scale, the full-size plate is fitted on about this many.
 
 
+class Filmed(Protocol):
+    """Footage or a camera. The last two are known once its frames have been read."""
+
+    info: VideoInfo
+    full_size: tuple[int, int]
+    duration: float | None
+    damage: str | None
+
+
 @dataclass
-class Production:
+class Production(ABC):
     """Writes one input's files into `folder`. `footage` is `source`, opened by `options`."""
 
     source: Input
-    footage: Footage
+    footage: Filmed
     options: Options
     watched: Mask | None
     folder: Path
+    survive_kill: ClassVar[bool] = False
 
     def write(self, names: Collection[str], observer: Observer) -> Summary:
         """Write the named outputs, and say what was found."""
@@ -46,9 +57,7 @@ class Production:
         with ExitStack() as cleanup:
             opened = (output for name in names for output in self._open(name))
             outputs = [motion, *(cleanup.enter_context(closing(output)) for output in opened)]
-            stream = cleanup.enter_context(
-                closing(separations(footage, options, self.watched, notes))
-            )
+            stream = cleanup.enter_context(closing(self._separations(notes)))
             for separation in _counted(
                 stream, "separating", footage.info.expected_frames, observer
             ):
@@ -84,7 +93,8 @@ class Production:
         path, fps, size = self._path(name), self.footage.info.fps, self.footage.full_size
 
         def film(view: Callable[[Separation], Picture], encoding: video.Encoding) -> Video:
-            return Video(video.VideoWriter(path, fps, encoding), view)
+            writer = video.VideoWriter(path, fps, encoding, survive_kill=self.survive_kill)
+            return Video(writer, view)
 
         match name:
             case "background":
@@ -135,10 +145,14 @@ class Production:
                 plate.write(separation)
         plate.finish(separation.time)
 
+    @abstractmethod
+    def _separations(self, observer: Observer) -> Generator[Separation, None, None]:
+        """Run the engine."""
+
     @cached_property
     def _display(self) -> Display:
-        """Fitted only if a picture is wanted, since that can take a pass over the footage."""
-        return Display.fit(self.footage)
+        """For 8-bit pictures."""
+        return Display()
 
     @cached_property
     def _views(self) -> Views:
@@ -146,6 +160,20 @@ class Production:
 
     def _path(self, name: str) -> Path:
         return self.folder / OUTPUTS[name][0]
+
+
+class Offline(Production):
+    """The files of footage that can be read more than once."""
+
+    footage: Footage
+
+    def _separations(self, observer: Observer) -> Generator[Separation, None, None]:
+        return separations(self.footage, self.options, self.watched, observer)
+
+    @cached_property
+    def _display(self) -> Display:
+        """Fitted only if a picture is wanted, since that can take a pass over the footage."""
+        return Display.fit(self.footage)
 
 
 class _Notebook(Observer):

@@ -12,7 +12,7 @@ from bgsub.io.results import Result, ResultFolder, Summary
 from bgsub.jobs.identity import describe, fingerprint
 from bgsub.jobs.inputs import home, result_name
 from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Choices, Options, StrPath, parse_outputs
-from bgsub.jobs.production import Production
+from bgsub.jobs.production import Offline
 from bgsub.jobs.separate import Input, open_footage, watched_area
 
 
@@ -66,7 +66,7 @@ def run_into(
             overwrite=overwrite or earlier is not None,
             inputs=() if earlier else [*footage.paths, *options.files],
         )
-        findings = Production(source, footage, options, watched, drafts).write(
+        findings = Offline(source, footage, options, watched, drafts).write(
             missing, observer or Observer()
         )
         seconds = time.perf_counter() - began

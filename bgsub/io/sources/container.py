@@ -1,7 +1,8 @@
 """Open a video file, and nothing else that it may name."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import av
 from av.container import InputContainer
@@ -17,11 +18,12 @@ Packet: TypeAlias = "av.Packet[Any]"
 _REFUSED_FORMATS = {
     "concat", "dash", "hls", "image2", "imf", "sdp", "vobsub", "adf", "bin", "idf", "tty", "xbin",
 }  # fmt: skip
+FORMATS = av.formats_available - _REFUSED_FORMATS
 _OPTIONS = {
     # For the frames that probing decodes. Decoders count their padding too.
     "max_pixels": str(MAX_PIXELS * 11 // 10),
     "protocol_whitelist": "file",
-    "format_whitelist": ",".join(av.formats_available - _REFUSED_FORMATS),
+    "format_whitelist": ",".join(FORMATS),
 }
 # Version 18 fails on a title that is not UTF-8 without this, and 19 fails with it.
 _LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
@@ -30,17 +32,26 @@ _LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19
 def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
     """The open file and its main video stream. The caller closes it."""
     try:
-        container = av.open(f"file:{path.absolute()}", "r", options=dict(_OPTIONS), **_LENIENT)
+        container = open_input(f"file:{path.absolute()}")
     except av.FFmpegError:
         raise InputError(f"{path}: {_why_unreadable(path)}") from None
     try:
-        return container, _main_stream(path, container)
+        return container, main_stream(path, container)
     except InputError:
         container.close()
         raise
 
 
-def _main_stream(path: Path, container: InputContainer) -> VideoStream:
+def open_input(
+    url: str, options: Mapping[str, str] = {}, timeouts: tuple[float, float] | None = None
+) -> InputContainer:
+    """Open with the limits on size and format. `timeouts` are for opening and for each read."""
+    opened = av.open(url, "r", options={**_OPTIONS, **options}, timeout=timeouts, **_LENIENT)
+    return cast("InputContainer", opened)
+
+
+def main_stream(path: Path | str, container: InputContainer) -> VideoStream:
+    """The largest video stream, ready to be decoded. `path` names the input in errors."""
     pictures = Disposition.attached_pic | Disposition.timed_thumbnails
     streams = [stream for stream in container.streams.video if not stream.disposition & pictures]
     if not streams:

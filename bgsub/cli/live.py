@@ -1,0 +1,137 @@
+"""Show and record a webcam or a stream, separated as it comes."""
+
+import argparse
+import math
+import signal
+import threading
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from bgsub.cli.arguments import add_output, add_write, positive
+from bgsub.cli.console import DAMAGED, DONE, Progress, counted, file_names, say, say_motion, warn
+from bgsub.io.camera.address import parse_address
+from bgsub.jobs.cores import share_cores
+from bgsub.jobs.options import DEFAULT_OUTPUTS, parse_outputs
+from bgsub.threads import budget
+
+if TYPE_CHECKING:
+    from bgsub.io.results import Result
+    from bgsub.jobs.live import Recording
+
+_PATIENCE = 3.0  # Seconds of waiting after which the user is told what for.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    # fmt: off
+    add = parser.add_argument
+    add("camera", nargs="?", default="0", metavar="CAMERA",
+        help="an index (default: 0), a device, a stream's URL, a pipe, or a video to play")
+    add_output(parser, overwrite=False)
+    add("--seconds", type=positive, default=math.inf, metavar="N",
+        help="stop after this long (default: at Ctrl-C, or Q in the window)")
+    add("--no-preview", action="store_true", help="open no window")
+    add_write(parser)
+    add("--scale", type=positive, default=1.0, metavar="F",
+        help="resize first: 0.5 is half the width")
+    add("--sensitivity", type=positive, default=1.0, metavar="X",
+        help="to start with: above 1 finds fainter things (default: 1)")
+    add("--hold", type=positive, default=60.0, metavar="SECONDS",
+        help="how long something that stops stays foreground (default: 60)")
+    add("--timeout", type=positive, default=5.0, metavar="SECONDS",
+        help="the silence after which a stream counts as stalled (default: 5)")
+    # fmt: on
+
+
+def execute(args: argparse.Namespace) -> int:
+    address = parse_address(args.camera)
+    write = DEFAULT_OUTPUTS if args.write is None else parse_outputs(args.write)
+    share_cores(budget())
+    from bgsub.io.camera.camera import Camera, connect
+    from bgsub.jobs.live import Recording, new_folder, warm_up
+
+    with closing(Progress(quiet=args.quiet)) as progress:
+        link = connect(address, args.timeout)
+        with _if_slow(progress, "getting ready; the first start takes longest, since it compiles"):
+            warm_up()  # Before a stream is read, or it would pile up meanwhile.
+        with _if_slow(progress, f"{address.name}: waiting for the first frame"):
+            camera = Camera(
+                link, address.name, seconds=args.seconds, scale=args.scale, timeout=args.timeout,
+                warn=progress.warn,
+            )  # fmt: skip
+        with closing(camera):
+            warm_up(*camera.full_size)
+            with _on_signals(camera.stop), ThreadPoolExecutor(1, "bgsub-live") as thread:
+                folder = new_folder(args.output, address.label)
+                recording = Recording(camera, folder, sensitivity=args.sensitivity, hold=args.hold)
+                if not args.quiet:
+                    say("Recording {}, {}x{}, to {}; Ctrl-C ends it".format(
+                        address.name, *camera.full_size, folder
+                    ))  # fmt: skip
+                job = thread.submit(recording.record, write, progress)
+                try:
+                    if not args.no_preview:
+                        _preview(recording, job.done, progress)
+                    while not job.done():  # On Windows, a wait without an end holds Ctrl-C back.
+                        wait([job], 0.2)
+                finally:
+                    camera.stop()
+            result = job.result()
+    if not args.quiet:
+        _report(result)
+    if result.summary["complete"]:
+        return DONE
+    warn(result.summary["damage"])
+    return DAMAGED
+
+
+def _preview(recording: "Recording", is_over: Callable[[], bool], progress: Progress) -> None:
+    """The window has the main thread, as macOS demands, and can't hold the recording up."""
+    try:
+        import tkinter
+    except ImportError:
+        return progress.notice("this Python has no Tk (python3-tk); recording without a window")
+    from bgsub.cli.window import Window
+
+    try:
+        root = tkinter.Tk(className="bgsub")
+    except tkinter.TclError:
+        return progress.notice("no display; recording without a window")
+    return Window(root, recording, is_over).run()
+
+
+@contextmanager
+def _if_slow(progress: Progress, message: str) -> Generator[None, None, None]:
+    timer = threading.Timer(_PATIENCE, progress.notice, [message])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+@contextmanager
+def _on_signals(stop: Callable[[], None]) -> Generator[None, None, None]:
+    """Ctrl-C, a polite kill and a closed terminal all end the recording in good order."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _report(result: "Result") -> None:
+    summary = result.summary
+    outages = f", {counted(len(summary['outages']), 'outage')}" if summary["outages"] else ""
+    say(
+        f"{summary['input']}: {counted(summary['frames'], 'frame')} in {summary['duration']:.1f} s "
+        f"({summary['timings']['frames_per_second']:.1f} a second), "
+        f"{summary['dropped']} dropped{outages}"
+    )
+    say_motion(summary)
+    say(f"Results in {result.folder}: {file_names(summary)}")

@@ -1,0 +1,54 @@
+"""What each kind of live source provides, for `Camera` to time, queue and reconnect."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from typing import NamedTuple
+
+from bgsub.frames import Picture
+from bgsub.io.sources.reader import DEFAULT_FPS
+from bgsub.vision.display import Display
+
+
+class Lost(Exception):
+    """A connection failed or ended too soon. Neither text holds the source's name or address."""
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause}; {advice}" if advice else cause)
+        self.cause = cause
+
+
+class Shot(NamedTuple):
+    """A frame that is converted only if it is used.
+
+    `time` is in seconds from the connection's first frame, or None if only its arrival tells.
+    `load` is None for a frame that was not decoded.
+    """
+
+    time: float | None
+    load: Callable[[], Picture] | None
+
+
+Shots = Generator[Shot, None, None]
+
+
+class Link(ABC):
+    """A way to connect to a source. Its attributes are known once the first shot has come.
+
+    `live` is false for footage that is only played, and `retry` for what can be opened only once.
+    `stretch` multiplies width and height to make the pixels square.
+    """
+
+    fps: float = DEFAULT_FPS
+    stretch: tuple[float, float] = (1, 1)
+    display: Display = Display()
+    live: bool = True
+    retry: bool = True
+
+    @abstractmethod
+    def shots(self) -> Shots:
+        """Connect, and give frames until the source is over. Raises Lost."""
+
+
+def stalled(seconds: float) -> Lost:
+    """The error for a source that has gone silent."""
+    return Lost(f"stalled (no frame for {seconds:g} s)", "check that it sends, or raise --timeout")

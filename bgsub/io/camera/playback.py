@@ -1,0 +1,26 @@
+"""A file, or any other footage that `run` reads, standing in for a camera."""
+
+from contextlib import closing
+from functools import partial
+
+from bgsub.io.camera.link import Link, Lost, Shot, Shots
+from bgsub.io.sources import open_source
+from bgsub.vision.display import Display
+
+
+class Playback(Link):
+    """Plays footage once."""
+
+    live = retry = False
+
+    def __init__(self, path: str) -> None:
+        self._footage = open_source(path)
+        self.fps, self.display = self._footage.info.fps, Display.fit(self._footage)
+
+    def shots(self) -> Shots:
+        footage = self._footage
+        with closing(footage.frames()) as frames:
+            for frame in frames:
+                yield Shot(frame.time, partial(getattr, frame, "picture"))
+        if footage.damage:
+            raise Lost(footage.damage.removeprefix(f"{footage.info.name}: "))
