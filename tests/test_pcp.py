@@ -27,8 +27,9 @@ def objective(M, L, lam=None):
 
 
 @pytest.mark.parametrize("share", [0.05, 0.1])
-def test_table_1_of_candes_li_ma_and_wright(share):
-    n, rng = 500, np.random.default_rng(1)
+@pytest.mark.parametrize("seed", range(4))
+def test_table_1_of_candes_li_ma_and_wright(share, seed):
+    n, rng = 500, np.random.default_rng(seed)
     x, y = rng.normal(0, n**-0.5, (2, n, 25))
     sparse = (rng.random((n, n)) < share) * rng.choice([-1, 1], (n, n))
     found = pcp(x @ y.T + sparse)

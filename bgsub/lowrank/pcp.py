@@ -30,6 +30,7 @@ SINGLE_TOL = 1e-5  # What float32 reaches with room to spare.
 DOUBLE_TOL = 1e-7
 RELAXATION = 1.5  # How far past L a step aims: 1 is plain ADMM, and 2 no longer converges.
 MOST_GROWTH = 2.0  # Of μ in a step. More saves steps, but leaves stray small singular values.
+SETTLED_GROWTH = 1.5  # Once Y barely moves. More outruns the error, and leaves stray entries in S.
 SMALL = 50_000  # Entries. Below this, steps cost so little that we take more of them.
 SKETCH_FROM = 256  # Rows. Below this, finding every singular value costs little more than a few.
 SPARE_DIRECTIONS = 16  # That a sketch follows beyond the rank, to notice the rank growing.
@@ -206,9 +207,10 @@ def _growth(norms: Norms, allowance: float) -> float:
     it freezes L short of the optimum with a residual of zero. So it rises only while the dual
     residual is below what we allow, plus a share of the primal one that fades as Y settles.
     """
-    share = min(0.3 + 20 * norms.primal / (norms.multiplier or math.inf), 1.55)
-    room = allowance + share * norms.primal
-    return MOST_GROWTH if room >= MOST_GROWTH * norms.dual else max(room / norms.dual, 1)
+    unrest = norms.primal / (norms.multiplier or math.inf)
+    room = allowance + min(0.3 + 20 * unrest, 1.55) * norms.primal
+    most = MOST_GROWTH if unrest > 0.02 else SETTLED_GROWTH
+    return most if room >= most * norms.dual else max(room / norms.dual, 1)
 
 
 def _probe(spectrum: Spectrum, growth: float, dtype: np.dtype[np.floating[Any]]) -> Gram | Sketch:
