@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bgsub.io.report.axes import Axis
-from bgsub.io.report.verdict import verdict
+from bgsub.io.report.verdict import percent, verdict
 from bgsub.vision.comparison import BLUE, ORANGE, Gallery, Outcome
 from bgsub.vision.display import Display
 
@@ -30,6 +30,10 @@ def scored(positives=1, **scores):
 )
 def test_the_verdict_follows_the_numbers(facts, words):
     assert words in verdict(facts)
+
+
+def test_a_small_share_is_not_shown_as_none():
+    assert list(map(percent, [0, 3e-6, 0.0123, 1])) == ["0.0%", "0.0003%", "1.2%", "100.0%"]
 
 
 def test_axes_hold_their_values_and_a_few_ticks():

@@ -1,5 +1,6 @@
 """What a comparison's figures say, in words and in tables."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -56,7 +57,7 @@ def reduction(facts: Facts) -> str:
     reason = (
         "So that exact PCP finishes within about a minute"
         if "pcp" in facts["methods"]
-        else "So that the whole clip fits in memory"
+        else "To limit the memory used"
     )
     return f"{reason}, every method got {', at '.join(changes)}." if changes else ""
 
@@ -87,7 +88,8 @@ def model_table(facts: Facts) -> Table:
 
 def percent(share: float) -> str:
     """A share with enough digits to tell a small one from none."""
-    return f"{share:.1%}" if share >= 0.001 or not share else f"{share:.3%}"
+    digits = max(1, -math.floor(math.log10(100 * share))) if share else 1
+    return f"{share:.{digits}%}"
 
 
 def _with_truth(methods: Facts, first: str, second: str | None) -> str:
