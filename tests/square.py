@@ -38,7 +38,7 @@ def save_video(path, frames, times=None, *, beep_at=None, delay=0):
     times = np.arange(len(frames)) / 10 if times is None else times
     with av.open(f"file:{path}", "w") as file:
         video = file.add_stream("libx264", 10, {"qp": "8", "preset": "ultrafast"})
-        video.height, video.width = frames.shape[1:3]
+        video.codec_context.height, video.codec_context.width = frames.shape[1:3]
         video.codec_context.time_base = Fraction(1, 1000)
         audio = (
             file.add_stream("aac", 16000, {"aac_coder": "fast"}, layout="mono") if beep_at else None

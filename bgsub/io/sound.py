@@ -27,7 +27,9 @@ def add_sound(clip: Path, video: Path, start: float, end: float) -> None:
             origin = float((pictures.start_time or 0) * (pictures.time_base or 0))
             start, end = origin + start, origin + end
             frames = _trimmed(_decode(source, track, start, end), start, end)
-            _merge(clip, frames, "mono" if track.layout.nb_channels == 1 else "stereo")
+            _merge(
+                clip, frames, "mono" if track.codec_context.layout.nb_channels == 1 else "stereo"
+            )
 
 
 def _merge(clip: Path, frames: Iterator[av.AudioFrame], layout: str) -> None:

@@ -16,6 +16,7 @@ from concurrent.futures import (
     ThreadPoolExecutor,
 )
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from queue import Empty, SimpleQueue
 from typing import ParamSpec, TypeVar
@@ -55,7 +56,9 @@ class LocalWorkers(Executor):
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         def dispatch() -> T:
             worker = self._take_worker()
-            future = worker.submit(fn, *args, **kwargs)
+            if sys.platform != "win32":  # A new process inherits this, and so is quiet on Ctrl-C.
+                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            future = worker.submit(_stoppable, partial(fn, *args, **kwargs))
             if isinstance(future.exception(), BrokenExecutor):
                 worker.shutdown()
                 raise BgsubError("its worker process crashed or was killed, perhaps for memory")
@@ -87,7 +90,6 @@ class LocalWorkers(Executor):
 def _start_worker(budget: int, lifeline: Connection) -> None:
     share_cores(budget)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 
     def stop_with_parent() -> None:
         lifeline.poll(None)  # Returns when the parent lets go of the other end, or dies.
@@ -96,6 +98,15 @@ def _start_worker(budget: int, lifeline: Connection) -> None:
         os._exit(1)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
+
+
+def _stoppable(job: Callable[[], T]) -> T:
+    """Do a job that unwinds, and so removes its unfinished files, when told to stop."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        return job()
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @contextmanager
