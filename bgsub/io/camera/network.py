@@ -1,6 +1,8 @@
 """A stream from the network or a pipe, through FFmpeg."""
 
+import errno
 import math
+import ssl
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -24,6 +26,7 @@ from bgsub.vision.display import Display
 MAX_ARREARS = 2.0
 # A stream that is joined midway gives no frame before its next keyframe: this many timeouts' wait.
 _KEYFRAME_WAIT = 4
+_BROKE_OFF = "the stream broke off"
 _MAX_THREADS = 4  # Each delays the picture by a frame.
 
 # What is read to learn the format is shown late, so little is: half a second at most.
@@ -34,6 +37,7 @@ _FROM_NETWORK = {
     "protocol_whitelist": ",".join([*SCHEMES, "tls", "crypto", "httpproxy"]),  # No local file.
     "format_whitelist": ",".join([*FORMATS, "hls"]),
     "rtsp_flags": "prefer_tcp",  # Over UDP, a lost packet smears the picture, which is motion.
+    "tls_verify": "1",  # Older FFmpeg would hand the password to any impostor.
 }
 
 
@@ -53,10 +57,10 @@ class Network(Link):
                 yield from self._decode(container)
         except av.ExitError:
             raise stalled(self._timeout) from None
-        except (av.FFmpegError, OSError) as error:
-            raise Lost(f"the stream broke off ({error.strerror})") from None
+        except (av.FFmpegError, OSError):
+            raise Lost(_BROKE_OFF) from None
         if self.retry:
-            raise Lost("the stream was closed by the other end")
+            raise Lost(_BROKE_OFF)
 
     def _connect(self) -> InputContainer:
         try:
@@ -64,9 +68,11 @@ class Network(Link):
                 return open_input(self._address.target, _FROM_PIPE)
             # Logging in and probing take several exchanges.
             timeouts = 2 * self._timeout, self._timeout
-            return open_input(self._address.target, _FROM_NETWORK, timeouts)
+            trusted = ssl.get_default_verify_paths().cafile  # $SSL_CERT_FILE, or the system's.
+            options = _FROM_NETWORK | ({"ca_file": trusted} if trusted else {})
+            return open_input(self._address.target, options, timeouts)
         except av.FFmpegError as error:
-            raise _why_refused(error, 2 * self._timeout) from None
+            raise _why_refused(error, self._address, 2 * self._timeout) from None
 
     def _decode(self, container: InputContainer) -> Shots:
         stream = main_stream(self._address.name, container)
@@ -130,13 +136,18 @@ def _is_a_file(container: InputContainer) -> bool:
     return bool(container.duration) if container.format.name == "hls" else (container.size or 0) > 0
 
 
-def _why_refused(error: av.FFmpegError, waited: float) -> Lost:
+def _why_refused(error: av.FFmpegError, address: Address, waited: float) -> Lost:
+    if address.kind == "pipe":
+        return Lost("no video in it", "send a format that can be streamed, such as MPEG-TS")
     if isinstance(error, av.error.HTTPUnauthorizedError | av.error.HTTPForbiddenError):
         return Lost("the login was refused", f"check the user name and password; {ESCAPING}")
     if isinstance(error, av.error.HTTPNotFoundError):
         return Lost("no stream at that path", "look the path up in the camera's manual")
     if isinstance(error, av.ExitError | TimeoutError):
         return Lost(f"no video within {waited:g} s", "check the address, or raise --timeout")
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and error.errno != errno.EIO:  # FFmpeg's word for all the rest.
         return Lost(f"cannot connect ({error.strerror})", "check the address, and that it is on")
-    return Lost(f"gives no video ({error.strerror})", "check that it is the stream, not a web page")
+    advice = "check the host's name, and that it is the stream, not a web page"
+    if address.target.startswith(("https", "rtsps", "rtmps")):
+        advice += "; if its certificate is self-signed, name that file in SSL_CERT_FILE"
+    return Lost("no video there", advice)
