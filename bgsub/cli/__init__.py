@@ -5,6 +5,8 @@ status and imports what does the work, so that --help loads no numerical library
 """
 
 import argparse
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -30,6 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name can be any bytes.
     args = _parser().parse_args(arguments)
+    atexit.register(gc.freeze)  # Spares the exit a last collection of all that numba loaded.
     on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         return int(COMMANDS[args.command].execute(args))

@@ -31,7 +31,10 @@ T = TypeVar("T")
 
 JOB_BYTES = 3e9  # What a job may need at 4K.
 CONNECT_SECONDS = 10
-GRACE = 0.6  # Seconds that a stopped worker has to tidy up. The next run does what it leaves.
+GRACE = 0.5  # Seconds that a stopped worker has to tidy up. The next run does what it leaves.
+
+
+_stopping = threading.Event()  # Set in a worker.
 
 
 def default_jobs() -> int:
@@ -93,6 +96,7 @@ def _start_worker(budget: int, lifeline: Connection) -> None:
 
     def stop_with_parent() -> None:
         lifeline.poll(None)  # Returns when the parent lets go of the other end, or dies.
+        _stopping.set()
         _thread.interrupt_main(signal.SIGTERM)
         time.sleep(GRACE)
         os._exit(1)
@@ -104,6 +108,8 @@ def _stoppable(job: Callable[[], T]) -> T:
     """Do a job that unwinds, and so removes its unfinished files, when told to stop."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
+        if _stopping.is_set():
+            sys.exit(1)
         return job()
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
