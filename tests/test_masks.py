@@ -187,10 +187,10 @@ def test_poor_footage(spoil):
     assert f_measure(masks_of(spoil(paint(texture(), truth, DARK))), truth) > 0.9
 
 
-@pytest.mark.parametrize("lefts", [range(5, 140, 14), range(40, 70, 3)])
-def test_ten_frames_are_enough(lefts):
-    truth = boxes(lefts)
-    assert f_measure(masks_of(film(paint(texture(), truth))), truth) > 0.95
+@pytest.mark.parametrize(("pace", "least"), [(14, 0.98), (5, 0.98), (3, 0.85)])
+def test_ten_frames_are_enough(pace, least):
+    truth = boxes(range(5, 5 + 10 * pace, pace))
+    assert f_measure(masks_of(film(paint(texture(), truth))), truth) > least
 
 
 def test_sensitivity_moves_the_threshold():

@@ -28,7 +28,7 @@ MAX_CELLS = 132_000
 # Directions beyond gain and offset. More follow more kinds of light, and hide more objects.
 MAX_RANK = 5
 # How much corrections for light are doubted in each round of the fit: at first none is learnt.
-DOUBTS = (2.0, 2.0, 1.0)
+DOUBTS = (2.0, 1.0)
 
 
 def fit_scene(
@@ -84,7 +84,7 @@ def _refit(
     def find_clear(i: int) -> Mask:
         mask = masks[i] & ~drifting
         evidence[i] = shadow_evidence(images[i], backgrounds[i], mask)
-        return visible[i] & clear_cells(images[i], backgrounds[i], mask, noise)
+        return visible[i] & clear_cells(images[i], backgrounds[i], mask, calm, noise)
 
     masks = _for_each(find_objects, images)
     drifting = drifting_cells(calm, masks)
@@ -124,7 +124,7 @@ def _first_guess(
         return (
             clean_plate(levelled, noise.variance),
             noise,
-            never_abrupt(levelled, gains, sensitivity),
+            never_abrupt(levelled, gains, noise.clutter, sensitivity),
         )
     empty = median(under_one_light(images[count:], typical)[0])
     if np.abs(empty[1:]).max() < 1:  # A gray reference says nothing about colour.
@@ -133,7 +133,7 @@ def _first_guess(
         return empty, noise, np.zeros(empty.shape[1:], np.uint8)
     plate = clean_plate(levelled, noise.variance, empty)
     levelled[0] = empty  # So that what has rested since before these images did once arrive.
-    return plate, noise, never_abrupt(levelled, gains, sensitivity)
+    return plate, noise, never_abrupt(levelled, gains, noise.clutter, sensitivity)
 
 
 def _for_each(work: Callable[[int], T], images: Floats) -> list[T]:

@@ -15,7 +15,7 @@ from bgsub.vision.pixels import pixel_mask, sharpest_plane, speck_contrast
 
 # The variance taken where a moved camera shows what the model has never seen: only a strong
 # difference from the nearest known cell counts there.
-UNSEEN = 15.0**2
+UNSEEN = 25.0**2
 
 
 class Explanation(NamedTuple):

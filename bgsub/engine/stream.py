@@ -16,7 +16,7 @@ from bgsub.vision.detail import Detail
 from bgsub.vision.grid import Grid, computable, square
 from bgsub.vision.light import TILE
 from bgsub.vision.noise import Noise, spread_clutter, tile_peaks
-from bgsub.vision.plate import ghosts
+from bgsub.vision.outlines import ghosts
 from bgsub.vision.shadows import BINS, darkest_shadow, shadow_evidence
 
 # The working grid, 240×135. It is a quarter of the offline one, which keeps ahead of a camera.

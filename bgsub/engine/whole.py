@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 import psutil
 
+from bgsub.engine.fit import MAX_RANK
 from bgsub.engine.judge import Judge
 from bgsub.engine.observer import Observer
 from bgsub.engine.settings import Settings
@@ -36,7 +37,7 @@ def separate_whole(
     if settings.method == "pcp":
         low_rank = pcp(matrix, progress=lambda n, _: observer.progress("solving", n, None)).low_rank
     else:
-        low_rank = pca(matrix).low_rank
+        low_rank = pca(matrix, pca_rank(matrix.shape)).low_rank
     backgrounds = low_rank.T.reshape(frames.shape)
     judge = Judge.measure(frames, backgrounds)
 
@@ -50,6 +51,14 @@ def separate_whole(
         numbered = zip(range(len(frames)), again, strict=False)
         yield from ordered_map(separate, numbered, workers=budget(), ahead=budget() + 1)
         next(again, None)  # A source knows its length and damage once it has been read to the end.
+
+
+def pca_rank(shape: tuple[int, ...]) -> int:
+    """The rank at which PCA is the baseline for a pixels-by-frames matrix: at most `rpca`'s.
+
+    The knee of a video's singular values lies far higher, where L holds the objects too.
+    """
+    return max(1, min(MAX_RANK, min(shape) // 10))
 
 
 def _read(source: Source, settings: Settings, observer: Observer) -> tuple[Pixels, Picture]:

@@ -15,11 +15,13 @@ from bgsub.vision.grid import resized
 EDGES_IN_PLACE = 0.4
 # The view is the same if this share of the reference's textured tiles can be found.
 TILES_FOUND = 0.12
-# Tracked corners must agree on a motion over this share of the frame; less is an object moving.
-SPREAD = 0.4
+# Tracked corners must agree on a motion over this share of the frame, or else over a band that
+# spans this share of its width. Less is an object moving.
+SPREAD, SPAN = 0.4, 0.7
 # A view is never lost to a frame with which it shares plain tiles over this share of it.
 PLAIN = 0.25
 _UNCHANGED = 3.5
+_NO_SHIFT = np.zeros(2, np.float32)
 _TILE = 12
 _REACH = 2  # An edge is probed this many cells to each side.
 _SMALLEST = 32  # A frame with a shorter side has too little in it to align by.
@@ -87,13 +89,20 @@ class View:
             return STILL
         relief = _relief(luma)
         unmoved = self._agreement(relief)
-        if (pose := self._track(relief)) is not None:
-            moved = self._agreement(pose.to_reference(relief))
-            # Tracking finds a motion in anything. Believe it if clearly more tiles gain than lose.
-            gained = np.mean(1 - moved < 0.7 * (1 - unmoved) - 0.02)
-            lost = np.mean(1 - unmoved < 0.7 * (1 - moved) - 0.02)
-            if gained > 2 * lost + 0.05 and np.mean(moved > 0.6) > TILES_FOUND:
-                return pose
+        near = np.mean(unmoved > 0.6) > 4 * TILES_FOUND
+        best, agreement = None, unmoved
+        for shift in [_NO_SHIFT] if near else [_overall_shift(self._relief, relief), _NO_SHIFT]:
+            if (pose := self._track(relief, shift)) is not None:
+                moved = self._agreement(pose.to_reference(relief))
+                if moved.mean() > agreement.mean():
+                    best, agreement = pose, moved
+            if np.mean(agreement > 0.6) > 4 * TILES_FOUND:
+                break
+        # Tracking finds a motion in anything. Believe it if far more tiles gain than lose.
+        gained = np.mean(1 - agreement < 0.7 * (1 - unmoved) - 0.02)
+        lost = np.mean(1 - unmoved < 0.7 * (1 - agreement) - 0.02)
+        if gained > 2 * lost + 0.05 and np.mean(agreement > 0.6) > TILES_FOUND:
+            return best
         if np.mean(unmoved > 0.6) > TILES_FOUND:
             return STILL
         # Where most of a view is plain, its only texture may be that of its objects.
@@ -151,16 +160,17 @@ class View:
         spacing = max(self.luma.shape) / 16
         return cv2.goodFeaturesToTrack(self._relief, 80, 0.01, spacing, blockSize=7)
 
-    def _track(self, relief: Mask) -> Pose | None:
+    def _track(self, relief: Mask, shift: Floats) -> Pose | None:
         if self._corners is None:
             return None
         moved, found, _ = cv2.calcOpticalFlowPyrLK(
             self._relief,
             relief,
             self._corners,
-            self._corners.copy(),
+            self._corners + shift,
             winSize=(16, 16),
-            maxLevel=3,
+            maxLevel=2,
+            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
             criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03),
         )
         before, after = self._corners[found > 0], moved[found > 0]
@@ -169,8 +179,12 @@ class View:
         matrix, agree = cv2.estimateAffine2D(before, after, ransacReprojThreshold=1.5, maxIters=200)
         if matrix is None or agree.sum() < 8:
             return None
-        covered = cv2.contourArea(cv2.convexHull(before[agree[:, 0] > 0]))
-        return Pose(cast("NDArray[np.float64]", matrix)) if covered > SPREAD * relief.size else None
+        agreeing = before[agree[:, 0] > 0]
+        covered = cv2.contourArea(cv2.convexHull(agreeing)) / relief.size
+        spread = covered > SPREAD or (
+            covered > SPREAD / 3 and np.ptp(agreeing[:, 0]) > SPAN * relief.shape[1]
+        )
+        return Pose(cast("NDArray[np.float64]", matrix)) if spread else None
 
     def _agreement(self, relief: Pixels) -> Floats:
         """The correlation of two reliefs in each tile where the reference has texture."""
@@ -183,6 +197,16 @@ class View:
     def _texture(self) -> tuple[Floats, Floats]:
         centred = np.subtract(self._relief, 128, dtype=np.float32)
         return centred, _per_tile(centred * centred)
+
+
+def _overall_shift(reference: Mask, relief: Mask) -> Floats:
+    """The peak of the cross-correlation: a start for shifts too large to track."""
+    small, seen = (
+        np.subtract(cv2.pyrDown(each), 128, dtype=np.float32) for each in (reference, relief)
+    )
+    rows, columns = (side // 5 for side in small.shape)
+    match = cv2.matchTemplate(seen, small[rows:-rows, columns:-columns], cv2.TM_CCORR)
+    return 2 * np.subtract(cv2.minMaxLoc(match)[3], (columns, rows), dtype=np.float32)
 
 
 def _per_tile(plane: Floats) -> Floats:

@@ -27,7 +27,7 @@ LONG = 0.1
 SWINGS, BALANCED = 8, 0.3
 
 
-def never_abrupt(levelled: Floats, gains: Floats, sensitivity: float) -> Mask:
+def never_abrupt(levelled: Floats, gains: Floats, clutter: Floats, sensitivity: float) -> Mask:
     """Mark the cells of equally lit images that only drift. `gains` is the light taken out."""
     lag = max(1, round(STEP * len(levelled)))
     luma, chroma = levelled[:, 0, ::2, ::2], levelled[:, 1:, ::2, ::2]
@@ -40,9 +40,16 @@ def never_abrupt(levelled: Floats, gains: Floats, sensitivity: float) -> Mask:
         step = np.abs(luma[i] - luma[i - lag]) + np.abs(chroma[i] - chroma[i - lag]).max(axis=0)
         np.maximum(largest, step - excuse, out=largest)
     extent = np.ptp(luma, axis=0) + np.ptp(chroma, axis=0).max(axis=0)
-    abrupt = largest > np.maximum(ABRUPT * extent, SMALLEST_STEP / sensitivity)
-    calm = (~abrupt | _alternating(luma)) * np.uint8(255)
-    return resized(cv2.medianBlur(calm, 5), levelled.shape[2:], cv2.INTER_NEAREST)
+    smallest = SMALLEST_STEP / sensitivity
+    abrupt, alternating = largest > np.maximum(ABRUPT * extent, smallest), _alternating(luma)
+    calm = (~abrupt | alternating) * np.uint8(255)
+    calm = cv2.medianBlur(calm, 5)
+    # That evens out noise, and would wipe out small objects with it.
+    stark = (
+        abrupt & ~alternating & (largest > 2 * np.maximum(resized(clutter, calm.shape), smallest))
+    )
+    calm &= ~cv2.dilate(stark * np.uint8(255), square(3))
+    return resized(calm, levelled.shape[2:], cv2.INTER_NEAREST)
 
 
 def _alternating(luma: Floats) -> NDArray[np.bool_]:
@@ -54,6 +61,10 @@ def _alternating(luma: Floats) -> NDArray[np.bool_]:
 
 
 def drifting_cells(calm: Mask, masks: Sequence[Mask]) -> Mask:
-    """The calm cells that the samples' masks keep taking for an object."""
-    often = np.count_nonzero(masks, axis=0) > LONG * len(masks)
-    return calm & cv2.dilate(calm * often, square(5))
+    """The places that the samples' masks keep taking for an object, but that are mostly calm.
+
+    Mostly, since someone may walk through a tree's shadow, and an object may have dull parts.
+    """
+    often = (np.count_nonzero(masks, axis=0) > LONG * len(masks)).astype(np.float32)
+    balance = cv2.blur(np.where(calm, often, -often), (21, 21))
+    return cast("Mask", cv2.dilate(often * (balance > 0), square(5)).astype(np.uint8) * 255)

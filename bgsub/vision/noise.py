@@ -12,6 +12,9 @@ from bgsub.jit import kernel
 from bgsub.vision.grid import resized
 from bgsub.vision.light import TILE
 
+# Measured variance is taken this many times: water and leaves stray further than a Gaussian.
+HEAVY_TAILS = 1.6
+
 
 @dataclass(frozen=True, eq=False)
 class Noise:
@@ -65,7 +68,7 @@ def measure_variance(
     # Few samples can make a cell look calmer than it is, so its neighbours set a floor.
     pooled = np.stack([cv2.GaussianBlur(plane, (0, 0), 2) for plane in sums])
     own, around = sums[:2] / (sums[2] + 1), pooled[:2] / (pooled[2] + 0.01)
-    return cast("Floats", 1.1 * np.maximum(own, around))  # The fit itself absorbed some noise.
+    return cast("Floats", HEAVY_TAILS * np.maximum(own, around))
 
 
 @kernel

@@ -5,29 +5,37 @@ the background that it hides continues its surroundings; so where two candidates
 one with the weaker edge along the difference is the background.
 """
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bgsub.frames import Floats, Mask
+from bgsub.frames import Floats, Mask, Pixels
 from bgsub.jit import kernel
 from bgsub.vision.grid import resized, square
-from bgsub.vision.light import light_between
+from bgsub.vision.light import TILE, light_between
+from bgsub.vision.outlines import tally, with_margin
 
-# Cells agree within two standard deviations plus these levels of luma and chroma.
+# Cells agree within these levels of luma and chroma, plus up to as much again for noise.
 AGREEMENT = np.array([10, 5, 5], np.float32)[:, None, None]
 # An outline is divided by its candidate's support to this power. At 0 votes count for nothing;
 # at 0.3 a candidate seen a fifth of the time wins with two thirds of the other's outline.
 MAJORITY = 0.3
-# A candidate's outline must be below this share of the plate's, so that a toss-up changes
-# nothing. A candidate that is otherwise empty gets the benefit of the doubt.
-MARGIN, EMPTY_MARGIN = 0.9, 1.5
-# A ghost has less than this share of the background's outline, and changes from frame to frame
-# by less than this share of its contrast.
-GHOST, GHOST_MOTION = 0.7, 0.1
-_FEW = 24  # With fewer images, each is a candidate.
+# A candidate's outline must be below this share of the plate's, so that a toss-up changes nothing.
+MARGIN = 0.85
+# A candidate with less than this share of the plate's support is only passing.
+RARE = 0.1
+# Levels added to each blob's outline, which leaves the smallest blobs to the majority.
+SLACK = 300
+# Parts of a blob are judged by the outlines within about this many tiles.
+PART = 4.0
+_FEW = 24  # With fewer images than this, each is a candidate.
+
+
+class _Candidate(NamedTuple):
+    image: Floats
+    support: Floats  # How many images agree with each cell.
 
 
 def median(images: Floats) -> Floats:
@@ -49,97 +57,96 @@ def clean_plate(images: Floats, variance: Floats, earlier: Floats | None = None)
 
     An `earlier` plate of the same scene is kept wherever the images show nothing better.
     """
-    tolerance = np.minimum(2 * np.sqrt(variance[[0, 1, 1]]), 20) + AGREEMENT
+    tolerance = AGREEMENT + np.minimum(2 * np.sqrt(variance[[0, 1, 1]]), AGREEMENT[0])
     # The median of three neighbours is free of most of what moves.
     trios = zip(images[::3], images[1::3], images[2::3], strict=False)
+    medians = (np.clip(c, np.minimum(a, b), np.maximum(a, b)) for a, b, c in trios)
     candidates = [
-        np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)) for a, b, c in trios
+        _supported(each, images, tolerance) for each in (images if len(images) < _FEW else medians)
     ]
-    if len(images) < _FEW:
-        candidates = list(images)
-    supports = [_support(images, candidate, tolerance) for candidate in candidates]
     if earlier is None:
-        plate = median(images[:: 1 + len(images) // 32])
-        support = _support(images, plate, tolerance)
-        for candidate, votes in zip(candidates, supports, strict=True):
-            # In a busy place the median is a blend that no image shows. Start from one that many do.
-            better = cv2.blur(votes, (9, 9)) > 1.3 * cv2.blur(support, (9, 9))
-            np.copyto(plate, candidate, where=better)
-            np.copyto(support, votes, where=better)
+        plate = _supported(median(images[:: 1 + len(images) // 32]), images, tolerance)
+        # In a busy place the median is a blend that no image shows. Start from what many do show.
+        for candidate in candidates:
+            _take(plate, candidate, _better_supported(candidate, plate, 1.3))
     else:
-        plate = earlier.copy()
-        support = np.full(plate.shape[1:], len(images), np.float32)
-
-    def difference(candidate: Floats) -> Mask:
-        differs = (np.abs(candidate - plate) > tolerance).any(axis=0).view(np.uint8)
-        return cast(
-            "Mask", cv2.morphologyEx(cv2.medianBlur(differs, 3), cv2.MORPH_CLOSE, square(7))
-        )
-
-    def fuse(candidate: Floats, votes: Floats, margin: float) -> None:
-        differs = difference(candidate)
-        labels, outlines = outline_strengths(differs, candidate, plate)
-        backing = [_sums(labels, differs, each, outlines.shape[1]) + 1 for each in (votes, support)]
-        ours, theirs = outlines / np.power(backing, MAJORITY)
-        if (wins := ours < margin * theirs).any():
-            better = wins.take(labels)
-            np.copyto(plate, candidate, where=better)
-            np.copyto(support, votes, where=better)
-
-    for candidate, votes in zip(candidates, supports, strict=True):
-        fuse(candidate, votes, MARGIN)
-    # If one candidate is empty but for crumbs, the crumbs are more likely errors in the plate.
-    areas = [cv2.countNonZero(difference(candidate)) for candidate in candidates]
-    if areas and earlier is None and 4 * min(areas) < np.quantile(areas, 0.75):
-        emptiest = int(np.argmin(areas))
-        fuse(candidates[emptiest], supports[emptiest], EMPTY_MARGIN)
-    return plate
+        plate = _Candidate(earlier.copy(), np.full(earlier.shape[1:], len(images), np.float32))
+    for candidate in candidates:
+        _take_parts(plate, candidate, _difference(plate, candidate, tolerance))
+    # Whole blobs come last, and the emptiest candidates get the last word.
+    areas = [cv2.countNonZero(_difference(plate, each, tolerance)) for each in candidates]
+    for i in np.argsort(areas)[::-1]:
+        _take_blobs(plate, candidates[i], _difference(plate, candidates[i], tolerance))
+    return plate.image
 
 
-def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mask:
-    """The blobs that are outlined in the background and not in the image: where something was.
+def _take_blobs(plate: _Candidate, candidate: _Candidate, differs: Mask) -> None:
+    count, labels = cv2.connectedComponents(with_margin(differs))
+    sums = _tally(plate, candidate, differs, labels, count)
+    wins = _fits_better(sums, SLACK) & (sums[2] > RARE * sums[3])
+    if wins.any():
+        _take(plate, candidate, wins.take(labels))
 
-    `change` is each cell's change in luma since the frame before. A ghost does not move.
-    """
-    labels, (seen, known) = outline_strengths(mask, image, background)
-    gone = seen < GHOST * known
-    if not gone.any():
-        return np.zeros_like(mask)
-    moved, contrast = (
-        _sums(labels, mask, each, len(gone)) for each in (change, np.abs(image[0] - background[0]))
+
+def _take_parts(plate: _Candidate, candidate: _Candidate, differs: Mask) -> None:
+    """Where objects overlap a ghost they share a blob with it, so go by the nearest outlines."""
+    tiles = tuple(-(-side // TILE) for side in differs.shape)
+    numbers = np.arange(1, tiles[0] * tiles[1] + 1, dtype=np.int32).reshape(tiles)
+    labels = resized(numbers, differs.shape, cv2.INTER_NEAREST) * with_margin(differs)
+    sums = _tally(plate, candidate, differs, labels, numbers.size + 1)
+    for each in sums:
+        each[1:] = cv2.GaussianBlur(each[1:].reshape(tiles), (0, 0), PART).ravel()
+    wins = _fits_better(sums, 0)
+    if wins.any():  # A part leaves a seam, which only a candidate with fair support is worth.
+        _take(plate, candidate, wins.take(labels) & _better_supported(candidate, plate, 3 * RARE))
+
+
+def _tally(
+    plate: _Candidate, candidate: _Candidate, differs: Mask, labels: Pixels, count: int
+) -> NDArray[np.float64]:
+    return tally(
+        differs, labels, count, (candidate.image, plate.image), (candidate.support, plate.support)
     )
-    return cast("Mask", mask * (gone & (moved < GHOST_MOTION * contrast)).take(labels))
 
 
-def outline_strengths(
-    mask: Mask, first: Floats, second: Floats
-) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    """Label the blobs of a mask, with a margin, and sum each image's edge across their outlines.
-
-    Returns the labels (0 outside) and the sums, of shape (2, labels).
-    """
-    count, found = cv2.connectedComponents(cv2.dilate(mask, square(5)))
-    labels, strengths = cast("NDArray[np.int32]", found), np.zeros((2, count))
-    _sum_outlines(mask, labels, first, second, strengths)
-    return labels, strengths
+def _fits_better(sums: NDArray[np.float64], slack: float) -> NDArray[np.bool_]:
+    ours, theirs = (sums[:2] + slack) / (sums[2:] + 1) ** MAJORITY
+    return cast("NDArray[np.bool_]", ours < MARGIN * theirs)
 
 
-def _sums(labels: NDArray[np.int32], mask: Mask, values: Floats, count: int) -> NDArray[np.intp]:
-    inside = np.flatnonzero(mask)
-    return np.bincount(labels.take(inside), values.take(inside), count)
+def _better_supported(candidate: _Candidate, plate: _Candidate, times: float) -> NDArray[np.bool_]:
+    return cv2.blur(candidate.support - times * plate.support, (9, 9)) > 0
 
 
-def _support(images: Floats, candidate: Floats, tolerance: Floats) -> Floats:
-    """How many images agree with the candidate, judged at every other row."""
-    votes = np.zeros((-(-images.shape[2] // 2), images.shape[3]), np.float32)
-    _count_agreement(images, candidate, tolerance, votes)
-    return votes.repeat(2, axis=0)[: images.shape[2]]
+def _take(plate: _Candidate, candidate: _Candidate, where: NDArray[np.bool_]) -> None:
+    for ours, theirs in zip(
+        [*plate.image, plate.support], [*candidate.image, candidate.support], strict=True
+    ):
+        cv2.copyTo(theirs, where.view(np.uint8), ours)
+
+
+def _difference(plate: _Candidate, candidate: _Candidate, tolerance: Floats) -> Mask:
+    """1 where the two differ, in solid shapes."""
+    agree = np.zeros(tolerance.shape[1:], np.float32)
+    _count_agreement(candidate.image[None], plate.image, tolerance, 1, agree)
+    differs = (agree == 0).view(np.uint8)
+    differs = differs & (cv2.boxFilter(differs, -1, (3, 3), normalize=False) > 2)  # No lone cells.
+    return cast("Mask", cv2.morphologyEx(differs, cv2.MORPH_CLOSE, square(7)))
+
+
+def _supported(image: Floats, images: Floats, tolerance: Floats) -> _Candidate:
+    rows, columns = image.shape[1:]
+    votes = np.zeros((-(-rows // 3), columns), np.float32)
+    _count_agreement(images, image, tolerance, 3, votes)
+    return _Candidate(image, votes.repeat(3, axis=0)[:rows])
 
 
 @kernel
-def _count_agreement(images: Floats, candidate: Floats, tolerance: Floats, votes: Floats) -> None:
+def _count_agreement(
+    images: Floats, candidate: Floats, tolerance: Floats, stride: int, votes: Floats
+) -> None:
     for row in range(len(votes)):
-        y = 2 * row
+        y = stride * row
         for i in range(len(images)):
             for x in range(votes.shape[1]):
                 votes[row, x] += np.float32(
@@ -147,24 +154,3 @@ def _count_agreement(images: Floats, candidate: Floats, tolerance: Floats, votes
                     & (abs(images[i, 1, y, x] - candidate[1, y, x]) < tolerance[1, y, x])
                     & (abs(images[i, 2, y, x] - candidate[2, y, x]) < tolerance[2, y, x])
                 )
-
-
-@kernel
-def _sum_outlines(
-    mask: Mask, labels: NDArray[np.int32], first: Floats, second: Floats, sums: NDArray[np.float64]
-) -> None:
-    rows, columns = mask.shape
-    for y in range(rows):
-        for x in range(columns):
-            if not labels[y, x]:
-                continue
-            for down in range(2):
-                y1, x1 = min(y + down, rows - 1), min(x + 1 - down, columns - 1)
-                if mask[y, x] == mask[y1, x1]:
-                    continue
-                # Step from one cell before the outline to one after it: edges are blurred.
-                y0, x0 = max(y - down, 0), max(x - 1 + down, 0)
-                y2, x2 = min(y1 + down, rows - 1), min(x1 + 1 - down, columns - 1)
-                for channel in range(3):
-                    sums[0, labels[y, x]] += abs(first[channel, y0, x0] - first[channel, y2, x2])
-                    sums[1, labels[y, x]] += abs(second[channel, y0, x0] - second[channel, y2, x2])

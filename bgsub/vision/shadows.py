@@ -15,8 +15,8 @@ from bgsub.vision.light import PEDESTAL, TILE, interpolate
 from bgsub.vision.noise import Noise
 
 BINS = 16
-# The share of the texture that must show through. Noise and codecs hide about half.
-SHOWING = 0.27
+# The share of the texture that must show through. Noise and codecs hide most of it.
+SHOWING = 0.22
 # Darker than this ratio, a shadow cannot be told from black paint.
 DARKEST = 0.3
 # Evidence that each bin is assumed to have against being shadow: in cells, and as a share of all.
@@ -26,9 +26,11 @@ _EDGE = 4.0
 # Within this many cells of an object, what is darker or brighter by these shares is taken for
 # its shadow or its camouflaged parts, and is not learnt as background.
 REACH, DARKER, BRIGHTER = 20, 0.04, 0.2
+# The least contrast, in levels, of a lone cell that is not learnt.
+SPECK = 10.0
 
 
-def clear_cells(image: Floats, background: Floats, mask: Mask, noise: Noise) -> Mask:
+def clear_cells(image: Floats, background: Floats, mask: Mask, calm: Mask, noise: Noise) -> Mask:
     """The cells free of objects and of their shadows. Lights `background` as those are lit."""
     near = cv2.dilate(mask, square(2 * REACH + 1))
     tiles = tuple(max(1, side // TILE) for side in mask.shape)
@@ -37,13 +39,16 @@ def clear_cells(image: Floats, background: Floats, mask: Mask, noise: Noise) -> 
     )
     ratio = (np.maximum(seen, 0) + PEDESTAL) / (np.maximum(known, 0) + PEDESTAL)
     background *= resized(interpolate(ratio, (share == 0).astype(np.float32)), mask.shape)
-    change = cv2.blur(image[0] - background[0], (5, 5))
+    residual = image[0] - background[0]
+    change = cv2.blur(residual, (5, 5))
     allowed = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
     touched = near * (allowed > np.sqrt(noise.variance[0]) / 2)
-    return ~cv2.dilate(cv2.morphologyEx(mask | touched, cv2.MORPH_CLOSE, square(CL)), square(5))
-
-
-CL = 9
+    # Something too small for a mask must not be learnt either, or it fades where it rests.
+    speck = np.abs(residual) > np.maximum(2 * noise.clutter, SPECK)
+    touched |= (
+        speck * ~calm * (cv2.boxFilter(speck.view(np.uint8), -1, (9, 9), normalize=False) < 9)
+    )
+    return ~cv2.dilate(cv2.morphologyEx(mask | touched, cv2.MORPH_CLOSE, square(9)), square(5))
 
 
 def shadow_evidence(image: Floats, background: Floats, mask: Mask) -> NDArray[np.float64]:

@@ -1,0 +1,80 @@
+"""Which of two images an outline belongs to: the test that tells an object from its ghost."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bgsub.frames import Floats, Mask, Pixels
+from bgsub.jit import kernel
+from bgsub.vision.grid import square
+
+# A ghost has less than this share of the background's outline, and changes from frame to frame
+# by less than this share of its contrast.
+GHOST, GHOST_MOTION = 0.7, 0.1
+
+
+def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mask:
+    """The blobs that are outlined in the background and not in the image: where something was.
+
+    `change` is each cell's change in luma since the frame before.
+    """
+    count, labels = cv2.connectedComponents(with_margin(mask))
+    contrast = cv2.absdiff(image[0], background[0])
+    seen, known, moved, differs = tally(
+        mask, labels, count, (image, background), (change, contrast)
+    )
+    gone = (seen < GHOST * known) & (moved < GHOST_MOTION * differs)
+    return cast("Mask", mask * gone.take(labels)) if gone.any() else np.zeros_like(mask)
+
+
+def with_margin(mask: Mask) -> Mask:
+    """A mask grown by the cells that an outline may be blurred over."""
+    return cast("Mask", cv2.dilate(mask, square(5)))
+
+
+def tally(
+    mask: Mask,
+    labels: Pixels,
+    count: int,
+    images: tuple[Floats, Floats],
+    planes: tuple[Pixels, Pixels],
+) -> NDArray[np.float64]:
+    """Sum per label, as (4, count): each image's edge across the outline, each plane within it.
+
+    `labels` are 0 away from the mask, and must cover its margin.
+    """
+    sums = np.zeros((4, count))
+    _tally(mask, labels, *images, *planes, sums)
+    return sums
+
+
+@kernel
+def _tally(
+    mask: Mask,
+    labels: Pixels,
+    first: Floats,
+    second: Floats,
+    third: Pixels,
+    fourth: Pixels,
+    sums: NDArray[np.float64],
+) -> None:
+    rows, columns = mask.shape
+    for y in range(rows):
+        for x in range(columns):
+            if not labels[y, x]:
+                continue
+            if mask[y, x]:
+                sums[2, labels[y, x]] += third[y, x]
+                sums[3, labels[y, x]] += fourth[y, x]
+            for down in range(2):
+                y1, x1 = min(y + down, rows - 1), min(x + 1 - down, columns - 1)
+                if mask[y, x] == mask[y1, x1]:
+                    continue
+                # Step from one cell before the outline to one after it: edges are blurred.
+                y0, x0 = max(y - down, 0), max(x - 1 + down, 0)
+                y2, x2 = min(y1 + down, rows - 1), min(x1 + 1 - down, columns - 1)
+                for channel in range(3):
+                    sums[0, labels[y, x]] += abs(first[channel, y0, x0] - first[channel, y2, x2])
+                    sums[1, labels[y, x]] += abs(second[channel, y0, x0] - second[channel, y2, x2])
