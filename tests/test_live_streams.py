@@ -79,11 +79,12 @@ def test_a_stream_that_comes_back_in_another_size_is_learnt_anew(tmp_path, stop_
     with camera_server(sends(SECOND), sends(smaller, then_stalls=True)) as host:
         assert live(f"http://{host}/", tmp_path, "--timeout", 60) == 0
     (folder,) = tmp_path.iterdir()
-    summary, masks = read_summary(folder), read_video(folder / "mask.mp4", "gray")[0]
+    summary, (masks, times, _) = read_summary(folder), read_video(folder / "mask.mp4", "gray")
     assert summary["outages"][0]["cause"] == "the stream broke off"
     assert "changed size" in summary["notices"][0]
     assert masks.shape[1:] == (HEIGHT, WIDTH)
-    assert not (masks[20] > 127).any()
+    first_back = np.abs(np.array(times) - summary["outages"][0]["end"]).argmin()
+    assert not (masks[first_back] > 127).any()
 
 
 def test_frames_without_stamps_are_timed_by_their_arrival():
@@ -198,3 +199,11 @@ def test_wrong_usage_does_not_quote_a_password(capsys):
     with pytest.raises(SystemExit):
         main(["live", "--seconds", "rtsp://admin:hunter2@camera.invalid/"])
     assert capsys.readouterr().err.endswith("not 'rtsp://camera.invalid\n")
+
+
+@pytest.mark.parametrize("command", ["run", "compare"])
+def test_other_commands_refuse_an_address_without_quoting_it(command, tmp_path, capsys):
+    assert main([command, "rtsp://admin:hunter2@camera.invalid/", "-o", str(tmp_path)]) == 1
+    printed = capsys.readouterr().err
+    assert "bgsub live" in printed
+    assert "hunter2" not in printed

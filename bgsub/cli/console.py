@@ -41,6 +41,14 @@ def say_motion(summary: Mapping[str, Any]) -> None:
         say("Nothing moves")
 
 
+def exit_status(summary: Mapping[str, Any]) -> int:
+    """How a command with this result exits. Says what was lost, if anything."""
+    if summary["complete"]:
+        return DONE
+    warn(summary["damage"])
+    return DAMAGED
+
+
 def file_names(summary: Mapping[str, Any]) -> str:
     """A result's files and folders, without what is in the folders."""
     return ", ".join(name for name in summary["files"] if "/" not in name[:-1])

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from bgsub.cli.arguments import add_output, add_write, positive
-from bgsub.cli.console import DAMAGED, DONE, Progress, counted, file_names, say, say_motion, warn
+from bgsub.cli.console import Progress, counted, exit_status, file_names, say, say_motion
 from bgsub.io.camera.address import parse_address
 from bgsub.jobs.cores import share_cores
 from bgsub.jobs.options import DEFAULT_OUTPUTS, parse_outputs
@@ -80,10 +80,7 @@ def execute(args: argparse.Namespace) -> int:
             result = job.result()
     if not args.quiet:
         _report(result)
-    if result.summary["complete"]:
-        return DONE
-    warn(result.summary["damage"])
-    return DAMAGED
+    return exit_status(result.summary)
 
 
 def _preview(recording: "Recording", is_over: Callable[[], bool], progress: Progress) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bgsub.cli.arguments import add_output, add_write, checked, not_negative, positive, whole
-from bgsub.cli.console import DAMAGED, DONE, Progress, file_names, say, say_motion, warn
+from bgsub.cli.console import Progress, exit_status, file_names, say, say_motion
 from bgsub.engine.settings import METHODS
 from bgsub.io.sources import Position
 from bgsub.jobs.cores import share_cores
@@ -78,10 +78,7 @@ def execute(args: argparse.Namespace) -> int:
         result = run_into(inputs[0], folder, options, write, args.overwrite, progress)
     if not args.quiet:
         _report(result)
-    if result.summary["complete"]:
-        return DONE
-    warn(result.summary["damage"])
-    return DAMAGED
+    return exit_status(result.summary)
 
 
 def _report(result: "Result") -> None:

@@ -13,6 +13,7 @@ from av.format import Flags
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
+from bgsub.errors import InputError
 from bgsub.io.camera.address import ESCAPING, SCHEMES, Address
 from bgsub.io.camera.link import Link, Lost, Shot, Shots, stalled
 from bgsub.io.sources.container import FORMATS, Packet, main_stream, open_input
@@ -59,6 +60,8 @@ class Network(Link):
             raise stalled(self._timeout) from None
         except (av.FFmpegError, OSError):
             raise Lost(_BROKE_OFF) from None
+        except InputError as error:  # A camera that is starting up may send sound alone.
+            raise Lost(str(error).removeprefix(f"{self._address.name}: ")) from None
         if self.retry:
             raise Lost(_BROKE_OFF)
 

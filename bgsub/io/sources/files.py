@@ -48,7 +48,9 @@ def check_file(path: Path) -> bytes:
                 head = file.read(8)
     except (FileNotFoundError, ValueError):
         if re.match(r"[a-z][a-z0-9+]+:[/\\]", str(path)):
-            raise InputError(f"{path}: addresses are not read; save it to a file first") from None
+            raise InputError(  # Without the address, which may hold a password.
+                "addresses are not read; save it to a file first, or use `bgsub live` for a stream"
+            ) from None
         raise InputError(f"{path}: no such file or folder; check the path") from None
     except OSError as error:
         raise _inaccessible(path, error) from None
