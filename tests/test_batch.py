@@ -158,7 +158,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results_as_this_machine(vi
     for index in range(6):
         square.save_video(videos / f"{index}.mp4", np.roll(FRAMES, index, axis=0))
     with ExitStack() as cleanup:
-        cluster = distributed.LocalCluster(0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+        cluster = distributed.LocalCluster(
+            n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        )
         address = cleanup.enter_context(cluster).scheduler_address
         command = [sys.executable, "-m", "dask", "worker", address, "--host", "127.0.0.1"]
         command += [
