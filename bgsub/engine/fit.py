@@ -84,7 +84,9 @@ def _refit(
     def find_clear(i: int) -> Mask:
         mask = masks[i] & ~drifting
         evidence[i] = shadow_evidence(images[i], backgrounds[i], mask)
-        return visible[i] & clear_cells(images[i], backgrounds[i], mask, calm, noise)
+        return visible[i] & (
+            drifting & calm | clear_cells(images[i], backgrounds[i], mask, calm, noise)
+        )
 
     masks = _for_each(find_objects, images)
     drifting = drifting_cells(calm, masks)

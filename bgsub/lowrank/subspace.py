@@ -54,7 +54,7 @@ class Subspace:
         kept = directions[:, shared & (variances > ABOVE_NOISE * noise)][:, ::-1][:, :max_rank]
         scores = (kept * np.sqrt(count)).astype(np.float32)
         basis = (scores.T / np.float32(count) @ flat).reshape(-1, *mean.shape)
-        return cls(np.concatenate([mean[None], basis])), np.pad(scores, ((0, 0), (2, 0)))
+        return cls(np.concatenate([mean[None], basis])), np.pad(scores.copy(), ((0, 0), (2, 0)))
 
     @property
     def mean(self) -> Floats:

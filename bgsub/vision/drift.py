@@ -22,9 +22,9 @@ WITH_LIGHT = 3.0
 STEP = 0.04
 # A drift lasts for at least this share of the samples; a soft object passes sooner.
 LONG = 0.1
-# Escalator steps and blinking lights swing between two looks at least this often, and show
-# each for at least this share of the time. Objects that keep passing are there for less.
-SWINGS, BALANCED = 8, 0.3
+# Escalator steps and blinking lights show each of two looks for at least this share of the time,
+# and both in each of this many parts of the clip. Objects that keep passing are there for less.
+BALANCED, PARTS = 0.3, 6
 
 
 def never_abrupt(levelled: Floats, gains: Floats, clutter: Floats, sensitivity: float) -> Mask:
@@ -55,9 +55,11 @@ def never_abrupt(levelled: Floats, gains: Floats, clutter: Floats, sensitivity: 
 def _alternating(luma: Floats) -> NDArray[np.bool_]:
     lowest, highest = luma.min(axis=0), luma.max(axis=0)
     level = (luma - lowest) / (highest - lowest + 1e-6)
-    rarer = np.minimum((level < 0.25).mean(axis=0), (level > 0.75).mean(axis=0))
-    swings = np.diff(level > 0.5, axis=0).sum(axis=0)
-    return cast("NDArray[np.bool_]", (rarer > BALANCED) & (swings >= SWINGS))
+    low, high = level < 0.25, level > 0.75
+    balanced = np.minimum(low.mean(axis=0), high.mean(axis=0)) > BALANCED
+    for part in np.array_split(np.arange(len(luma)), PARTS):
+        balanced &= low[part].any(axis=0) & high[part].any(axis=0)
+    return cast("NDArray[np.bool_]", balanced)
 
 
 def drifting_cells(calm: Mask, masks: Sequence[Mask]) -> Mask:

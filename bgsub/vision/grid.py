@@ -60,7 +60,15 @@ class Grid:
         image = np.empty((3, *self.shape), np.float32)
         # numba compiles for a tuple's length, which turns these two loop counts into constants.
         cell, channels = (0,) * self.factor, (0,) * mix.shape[1]
-        _average(plane.reshape(self.height, -1), cell, channels, mix, self.black, self.unit, image)
+        _average(
+            plane.reshape(self.height, -1),
+            cell,
+            channels,
+            mix,
+            float(self.black),
+            float(self.unit),
+            image,
+        )
         for chroma, out in zip(picture.planes[1:], image[1:], strict=False):
             np.subtract(resized(chroma, self.shape), np.float32(128), out=out)
         return image

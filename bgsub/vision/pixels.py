@@ -42,15 +42,14 @@ def pixel_mask(
     """
     mask = np.zeros(plane.shape, np.uint8)
     luma, background, plate_luma = lumas
+    unit = float(grid.unit)
     gain, offset = _lighting(grid, background, plate_luma)
     change = cv2.absdiff(luma, background)
     if cv2.hasNonZero(cells):
         near = cv2.dilate(cells, square(3))
         limits = CLEAR_CONTRAST, OUTLINE
-        _draw(
-            cells, near, change, plane, plate, gain, offset, grid.factor, grid.unit, *limits, mask
-        )
-    _find_specks(specks, change, plane, plate, gain, offset, grid.factor, grid.unit, mask)
+        _draw(cells, near, change, plane, plate, gain, offset, grid.factor, unit, *limits, mask)
+    _find_specks(specks, change, plane, plate, gain, offset, grid.factor, unit, mask)
     return mask
 
 

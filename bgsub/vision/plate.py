@@ -24,6 +24,8 @@ AGREEMENT = np.array([10, 5, 5], np.float32)[:, None, None]
 MAJORITY = 0.3
 # A candidate's outline must be below this share of the plate's, so that a toss-up changes nothing.
 MARGIN = 0.85
+# The outlines of a nearly empty candidate count for this share of themselves.
+TRUST = 0.5
 # A candidate with less than this share of the plate's support is only passing.
 RARE = 0.1
 # Levels added to each blob's outline, which leaves the smallest blobs to the majority.
@@ -73,16 +75,19 @@ def clean_plate(images: Floats, variance: Floats, earlier: Floats | None = None)
         plate = _Candidate(earlier.copy(), np.full(earlier.shape[1:], len(images), np.float32))
     for candidate in candidates:
         _take_parts(plate, candidate, _difference(plate, candidate, tolerance))
-    # Whole blobs come last, and the emptiest candidates get the last word.
+    # Whole blobs come last, and the emptiest candidates get the last word. If one is empty but for
+    # a few blobs, those are more likely errors in the plate.
     areas = [cv2.countNonZero(_difference(plate, each, tolerance)) for each in candidates]
     for i in np.argsort(areas)[::-1]:
-        _take_blobs(plate, candidates[i], _difference(plate, candidates[i], tolerance))
+        empty = earlier is None and 3 * areas[i] < np.quantile(areas, 0.75)
+        _take_blobs(plate, candidates[i], _difference(plate, candidates[i], tolerance), empty)
     return plate.image
 
 
-def _take_blobs(plate: _Candidate, candidate: _Candidate, differs: Mask) -> None:
+def _take_blobs(plate: _Candidate, candidate: _Candidate, differs: Mask, empty: bool) -> None:
     count, labels = cv2.connectedComponents(with_margin(differs))
     sums = _tally(plate, candidate, differs, labels, count)
+    sums[0, empty & (sums[1] > 3 * SLACK)] *= TRUST
     wins = _fits_better(sums, SLACK) & (sums[2] > RARE * sums[3])
     if wins.any():
         _take(plate, candidate, wins.take(labels))
