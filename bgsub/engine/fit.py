@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -27,6 +26,9 @@ T = TypeVar("T")
 MAX_CELLS = 132_000
 # Directions beyond gain and offset. More follow more kinds of light, and hide more objects.
 MAX_RANK = 5
+# A direction must change the frame by this many levels (RMS). Fainter ones are no light, but traces
+# of objects.
+FAINTEST = 0.8
 # How much corrections for light are doubted in each round of the fit: at first none is learnt.
 DOUBTS = (2.0, 1.0)
 
@@ -48,9 +50,7 @@ def fit_scene(
     everything = [*pictures, *(grid.conform(picture, pictures[0]) for picture in empty)]
     images = np.empty((len(everything), 3, *grid.shape), np.float32)
     _for_each(lambda i: np.copyto(images[i], grid.shrink(everything[i])), images)
-    poses = _align(images, len(pictures))
-    whole = np.full(grid.shape, 255, np.uint8)
-    visible = [cv2.inRange(pose.to_reference(whole, outside=0), (255,), (255,)) for pose in poses]
+    poses, visible = _align(images, len(pictures))
 
     plate, noise, calm = _first_guess(images, len(pictures), sensitivity, trusted=bool(reference))
     subspace = Subspace(plate[None])
@@ -92,27 +92,34 @@ def _refit(
     drifting = drifting_cells(calm, masks)
     clear = _for_each(find_clear, images)
     fill_in(images, np.array(clear), backgrounds)
-    fitted, coefficients = Subspace.fit(backgrounds, min(MAX_RANK, len(images) // 3))
+    fitted, coefficients = Subspace.fit(backgrounds, min(MAX_RANK, len(images) // 3), FAINTEST)
     variance = measure_variance(images, map(fitted.synthesise, coefficients), clear)
     return fitted, Noise(variance, noise.clutter, darkest_shadow(evidence.sum(axis=0))), clear
 
 
-def _align(images: Floats, count: int) -> list[Pose]:
-    """Move the images, in place, onto the one of the first `count` whose pose is most central."""
+def _align(images: Floats, count: int) -> tuple[list[Pose], list[Mask]]:
+    """Move the images, in place, onto the one of the first `count` whose pose is most central.
+
+    Returns their poses, and the cells that each shows. The others are taken from that central one.
+    """
 
     def poses_from(key: int) -> list[Pose]:
         view = View(images[key, 0].copy())
         return _for_each(lambda i: view.locate(images[i, 0]) or STILL, images)
 
     # Start from the image with the most contrast: a clip may begin in the dark.
-    poses = poses_from(int(images[:count, 0, ::4, ::4].std(axis=(1, 2)).argmax()))
+    key = int(images[:count, 0, ::4, ::4].std(axis=(1, 2)).argmax())
+    poses = poses_from(key)
     shifts = np.array([pose.shifts(images.shape[2:]) for pose in poses[:count]])
     if (centre := np.median(shifts, axis=0)).any():
-        poses = poses_from(int(np.abs(shifts - centre).sum(axis=(1, 2)).argmin()))
-    for image, pose in zip(images, poses, strict=True):
+        key = int(np.abs(shifts - centre).sum(axis=(1, 2)).argmin())
+        poses = poses_from(key)
+    visible = [pose.covered(images.shape[2:]) for pose in poses]
+    for image, pose, seen in zip(images, poses, visible, strict=True):
         if pose is not STILL:
-            image[:] = pose.image_to_reference(image)
-    return poses
+            gain = image[0].mean() / max(images[key, 0].mean(), 1)
+            image[:] = np.where(seen, pose.image_to_reference(image), gain * images[key])
+    return poses, visible
 
 
 def _first_guess(
@@ -124,7 +131,7 @@ def _first_guess(
     noise = first_noise(levelled)
     if len(images) == count:
         return (
-            clean_plate(levelled, noise.variance),
+            clean_plate(levelled, noise.variance, typical),
             noise,
             never_abrupt(levelled, gains, noise.clutter, sensitivity),
         )
@@ -133,7 +140,7 @@ def _first_guess(
         empty[1:] = typical[1:]
     if trusted:
         return empty, noise, np.zeros(empty.shape[1:], np.uint8)
-    plate = clean_plate(levelled, noise.variance, empty)
+    plate = clean_plate(levelled, noise.variance, empty, proven=True)
     levelled[0] = empty  # So that what has rested since before these images did once arrive.
     return plate, noise, never_abrupt(levelled, gains, noise.clutter, sensitivity)
 

@@ -46,7 +46,7 @@ class Judge:
             noise = Noise(measure_variance(images, models, clear), noise.clutter)
         evidence = np.sum(list(map(shadow_evidence, images, models, masks)), axis=0)
         noise = replace(noise, shadow=darkest_shadow(evidence))
-        return cls(grid, noise, speck_contrast(grid, noise, models[len(models) // 2, 0]))
+        return cls(grid, noise, speck_contrast(grid, noise))
 
     def mask(self, frame: Pixels, background: Pixels, settings: Settings) -> Mask:
         """The foreground of an (H, W) frame. Threads may share a judge."""

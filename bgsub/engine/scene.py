@@ -15,7 +15,7 @@ from bgsub.vision.pixels import pixel_mask, sharpest_plane, speck_contrast
 
 # The variance taken where a moved camera shows what the model has never seen: only a strong
 # difference from the nearest known cell counts there.
-UNSEEN = 25.0**2
+UNSEEN = 45.0**2
 
 
 class Explanation(NamedTuple):
@@ -79,7 +79,7 @@ class Scene:
     def set_clutter(self, clutter: Floats) -> None:
         """Take a newer measure of the clutter, and what follows from it."""
         self.noise = replace(self.noise, clutter=clutter)
-        self.specks = speck_contrast(self.detail.grid, self.noise, self.detail.image[0])
+        self.specks = speck_contrast(self.detail.grid, self.noise)
 
     def blend_plate(
         self, picture: Picture, image: Floats, pose: Pose, cells: Mask, rows: slice, weight: float

@@ -168,7 +168,7 @@ def _learn(
     if turn == 0 and cv2.hasNonZero(cells):
         stale = ghosts(cells, change, image, background) | (masked_for > hold) * np.uint8(255)
         if cv2.hasNonZero(stale):
-            stale = cv2.dilate(stale, square(3)) & pose.to_reference(cells | 255, outside=0)
+            stale = cv2.dilate(stale, square(3)) & pose.covered(cells.shape)
             np.add(
                 scene.subspace.mean, image - background, out=scene.subspace.mean, where=stale > 0
             )

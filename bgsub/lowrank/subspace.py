@@ -38,20 +38,21 @@ class Subspace:
     vectors: Floats
 
     @classmethod
-    def fit(cls, samples: Floats, max_rank: int) -> tuple[Self, Floats]:
+    def fit(cls, samples: Floats, max_rank: int, smallest: float) -> tuple[Self, Floats]:
         """The mean and leading directions of (n, channels, ...) samples, and their coefficients.
 
-        The samples are centred in place.
+        A direction whose typical effect on a point is below `smallest` is left out. The samples
+        are centred in place.
         """
         count = len(samples)
         mean = samples.mean(axis=0)
         samples -= mean
         flat = samples.reshape(count, -1)
         variances, directions = np.linalg.eigh((flat @ flat.T).astype(np.float64))
-        noise = max(float(np.median(variances)), 1e-3 * flat.size / count)
+        least = max(ABOVE_NOISE * float(np.median(variances)), smallest**2 * count * mean[0].size)
         # A direction that one sample has to itself would only memorise that sample's outliers.
         shared = np.square(directions).max(axis=0) < ONE_SAMPLE
-        kept = directions[:, shared & (variances > ABOVE_NOISE * noise)][:, ::-1][:, :max_rank]
+        kept = directions[:, shared & (variances > least)][:, ::-1][:, :max_rank]
         scores = (kept * np.sqrt(count)).astype(np.float32)
         basis = (scores.T / np.float32(count) @ flat).reshape(-1, *mean.shape)
         return cls(np.concatenate([mean[None], basis])), np.pad(scores.copy(), ((0, 0), (2, 0)))

@@ -20,7 +20,8 @@ TILES_FOUND = 0.12
 SPREAD, SPAN = 0.4, 0.7
 # A view is never lost to a frame with which it shares plain tiles over this share of it.
 PLAIN = 0.25
-_UNCHANGED = 3.5
+_UNCHANGED = 3.5  # Levels within which a probe shows what it did.
+_STRONG = 25  # An edge counts by its contrast squared, up to these levels.
 _NO_SHIFT = np.zeros(2, np.float32)
 _TILE = 12
 _REACH = 2  # An edge is probed this many cells to each side.
@@ -52,6 +53,11 @@ class Pose:
     def image_to_reference(self, image: Floats) -> Floats:
         """`to_reference` for a stack of planes."""
         return image if self.matrix is None else np.stack([self.to_reference(p) for p in image])
+
+    def covered(self, shape: tuple[int, ...]) -> Mask:
+        """The cells of the reference that a frame in this pose shows."""
+        shown = self.to_reference(np.full(shape, 255, np.uint8), outside=0)
+        return cast("Mask", cv2.threshold(shown, 254, 255, cv2.THRESH_BINARY)[1])
 
     def shifts(self, shape: tuple[int, ...]) -> NDArray[np.float64]:
         """How far each corner of a frame of this shape has moved, in cells: (4, 2)."""
@@ -118,7 +124,8 @@ class View:
         # On a faint edge noise hides that, and a shift that changes no level matters to nobody.
         gain = seen.sum() / max(known.sum(), 1)
         in_place |= np.abs(seen - gain * known).max(axis=0) < _UNCHANGED
-        return bool(in_place.sum(axis=1).min() > EDGES_IN_PLACE * in_place.shape[1])
+        strength = np.minimum(np.abs(known[2] - known[0]), _STRONG) ** 2 + 1
+        return bool(((in_place - EDGES_IN_PLACE) * strength).sum(axis=1).min() > 0)
 
     @cached_property
     def _edges(self) -> tuple[NDArray[np.intp], Floats]:

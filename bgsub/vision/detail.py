@@ -91,14 +91,14 @@ class Detail:
 
     @property
     def _pedestal(self) -> float:
-        return PEDESTAL * self.grid.unit - self.grid.black
+        return PEDESTAL * self.grid.unit - self.grid.black  # Keeps every divisor above zero.
 
     def _gains(self, wanted: Floats, present: Floats) -> list[Floats]:
-        planes = (self.grid.in_planes(image, self.plate) for image in (wanted, present))
-        return [
-            (new + self._pedestal) / np.maximum(old + self._pedestal, self.grid.unit)
-            for new, old in zip(*planes, strict=True)
-        ]
+        """For each plane, what lights a plate whose image is `present` as `wanted`."""
+        gains = self.grid.in_planes(wanted, self.plate)
+        for new, old in zip(gains, self.grid.in_planes(present, self.plate), strict=True):
+            _divide(new.reshape(-1), old.reshape(-1), self._pedestal, PEDESTAL * self.grid.unit)
+        return gains
 
     def _light(self, plate: Floats, gain: Floats, out: Pixels) -> None:
         low, high, rounding = -np.inf, np.inf, 0.0
@@ -120,6 +120,14 @@ def _per_pixel(cells: Pixels, shape: tuple[int, ...], zoom: float) -> Pixels:
     """Repeat each cell over its own pixels, also where the last cells are part-filled."""
     whole = (int(np.ceil(cells.shape[0] * zoom)), int(np.ceil(cells.shape[1] * zoom)))
     return np.ascontiguousarray(resized(cells, whole, cv2.INTER_NEAREST)[: shape[0], : shape[1]])
+
+
+@kernel
+def _divide(new: Floats, old: Floats, pedestal: float, least: float) -> None:
+    """Turn `new` into a gain. It is 1 where both are equal, also below black."""
+    for i in range(len(new)):
+        base = max(old[i] + np.float32(pedestal), np.float32(least))
+        new[i] = np.float32(1) + (new[i] - old[i]) / base
 
 
 @kernel

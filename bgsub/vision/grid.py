@@ -69,8 +69,11 @@ class Grid:
             float(self.unit),
             image,
         )
+        if picture.yuv:  # What is blacker than video's black is shown as black.
+            np.maximum(image[0], 0, out=image[0])
         for chroma, out in zip(picture.planes[1:], image[1:], strict=False):
-            np.subtract(resized(chroma, self.shape), np.float32(128), out=out)
+            out[:] = resized(chroma, self.shape)
+            out -= 128
         return image
 
     def conform(self, picture: Picture, like: Picture) -> Picture:
@@ -135,7 +138,7 @@ def _black_and_unit(values: Pixels) -> tuple[float, float]:
     # Shadows and light scale what lies above zero, so zero stays black unless the values sit on a
     # pedestal (a thermal camera) or below it (differences). A few hot pixels set no scale.
     spread = float(np.ptp(np.quantile(values, [0.001, 0.999]))) or high - low or abs(high) or 1
-    return (low if low < 0 else max(0, low - spread)), spread / 255
+    return (low - spread if low < 0 else max(0, low - spread)), spread / 255
 
 
 @kernel

@@ -10,7 +10,7 @@ from bgsub.jit import kernel
 from bgsub.vision.evidence import HARD, OBJECT, SOFT, STARK, STEPS, weigh
 from bgsub.vision.grid import blocks, square
 from bgsub.vision.noise import Noise
-from bgsub.vision.shadows import REACH
+from bgsub.vision.shadows import near
 
 # In standard deviations: a cell above WEAK is foreground if it joins a 5×5 patch above STRONG.
 WEAK, STRONG = 3.0, 4.0
@@ -67,7 +67,7 @@ def _no_shadow(solid: Mask, kind: Mask) -> Mask:
     """Where a changed cell belongs to an object, given the cells that certainly do."""
     bodies = _fill_holes(cast("Mask", cv2.morphologyEx(solid, cv2.MORPH_CLOSE, square(BRIDGE))), 1)
     # A soft shadow lies beside what casts it. Far from any such thing, it is a faint object.
-    shaded = cv2.dilate(blocks(solid & _above(kind, OBJECT - 1)), square(2 * REACH + 1))
+    shaded = near(blocks(solid & _above(kind, OBJECT - 1)))
     return cast("Mask", bodies | _above(kind, HARD) & ~shaded)
 
 

@@ -40,7 +40,7 @@ def first_noise(images: Floats) -> Noise:
     if not len(changes):
         return Noise(np.zeros((2, *shape), np.float32), np.zeros(shape, np.float32))
     peaks = np.sort([tile_peaks(change[0], TILE // 2) for change in changes], axis=0)
-    changes.sort(axis=0)
+    changes = np.sort(changes[..., ::2], axis=0)
     # The lower quartile of |a − b| is 0.45 σ for Gaussian noise.
     luma, u, v = (cv2.blur(plane / 0.45, (3, 3)) for plane in changes[len(changes) // 4])
     variance = np.stack([resized(deviation, shape) for deviation in (luma, (u + v) / 2)]) ** 2

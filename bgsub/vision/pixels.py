@@ -4,16 +4,19 @@ from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Picture, Pixels
 from bgsub.jit import kernel
-from bgsub.vision.grid import Grid, computable, square
+from bgsub.vision.grid import Grid, computable
 from bgsub.vision.light import PEDESTAL
 from bgsub.vision.noise import Noise
 
 # A speck differs from the plate by this many levels, and by this many times what its
 # surroundings usually do. Lower finds fainter specks, and more glints and codec errors.
-SPECK_FLOOR, ABOVE_USUAL = 22.0, 1.5
+SPECK_FLOOR, ABOVE_USUAL = 20.0, 1.5
+# It must also exceed that by this many times the plate's own contrast there, since edges tremble.
+TREMBLE = 1.0
 # Pixels move an outline only if the object differs by this many levels; else it is interpolated.
 CLEAR_CONTRAST = 12.0
 # An outline lies at this share of the object's contrast.
@@ -41,83 +44,86 @@ def pixel_mask(
     levels, at which a few pixels of each cell are an object.
     """
     mask = np.zeros(plane.shape, np.uint8)
-    luma, background, plate_luma = lumas
-    unit = float(grid.unit)
-    gain, offset = _lighting(grid, background, plate_luma)
-    change = cv2.absdiff(luma, background)
+    change, gain = np.empty((2, *cells.shape), np.float32)
+    _compare(*lumas, change, gain)
+    # A pixel's background is (plate + offset) × gain − offset.
+    offset, unit = np.float32(PEDESTAL * grid.unit - grid.black), np.float32(grid.unit)
+    pixels = change, plane, plate, gain, offset, grid.factor, unit, mask
     if cv2.hasNonZero(cells):
-        near = cv2.dilate(cells, square(3))
-        limits = CLEAR_CONTRAST, OUTLINE
-        _draw(cells, near, change, plane, plate, gain, offset, grid.factor, unit, *limits, mask)
-    _find_specks(specks, change, plane, plate, gain, offset, grid.factor, unit, mask)
+        around = cv2.boxFilter(
+            cells & 1, -1, (3, 3), normalize=False, borderType=cv2.BORDER_REPLICATE
+        )
+        _draw(cells, around, np.flatnonzero(around > 0), *pixels)
+    _find_specks(specks, *pixels)
     return mask
 
 
-def speck_contrast(grid: Grid, noise: Noise, plate_luma: Floats) -> Floats:
-    """The contrast that a speck needs in each cell: above clutter, noise and trembling edges."""
-    edges = cv2.morphologyEx(plate_luma, cv2.MORPH_GRADIENT, square(3))
-    # What a cell shows, a line two pixels wide through it shows this many times as strongly.
-    usual = max(1, grid.factor / 2) * np.maximum(noise.clutter, 3 * np.sqrt(noise.variance[0]))
-    return cast("Floats", np.maximum(ABOVE_USUAL * usual, SPECK_FLOOR + 0.5 * edges))
-
-
-def _lighting(grid: Grid, background: Floats, plate_luma: Floats) -> tuple[Floats, float]:
-    """Gain and offset such that a pixel's background is (plate + offset) × gain − offset."""
-    gain = (background + PEDESTAL) / np.maximum(plate_luma + PEDESTAL, 1)
-    return gain, float(PEDESTAL * grid.unit - grid.black)
+def speck_contrast(grid: Grid, noise: Noise) -> Floats:
+    """The contrast that a speck needs in each cell, to be above clutter and noise."""
+    usual = np.maximum(noise.clutter, 3 * np.sqrt(noise.variance[0]))
+    # What a cell shows, a line two pixels wide through it shows `factor / 2` times as strongly.
+    return cast("Floats", np.maximum(ABOVE_USUAL * max(1, grid.factor / 2) * usual, SPECK_FLOOR))
 
 
 @kernel
-def _error(seen: float, plate: np.float32, gain: np.float32, offset: float) -> np.float32:
-    return abs(np.float32(seen) + np.float32(offset) - (plate + np.float32(offset)) * gain)
+def _compare(
+    luma: Floats, background: Floats, plate_luma: Floats, change: Floats, gain: Floats
+) -> None:
+    pedestal = np.float32(PEDESTAL)
+    for y in range(luma.shape[0]):
+        for x in range(luma.shape[1]):
+            change[y, x] = abs(luma[y, x] - background[y, x])
+            gain[y, x] = (background[y, x] + pedestal) / max(plate_luma[y, x] + pedestal, pedestal)
+
+
+@kernel
+def _error(seen: float, plate: np.float32, gain: np.float32, offset: np.float32) -> np.float32:
+    return abs(np.float32(seen) + offset - (plate + offset) * gain)
 
 
 @kernel
 def _draw(
     cells: Mask,
-    near: Mask,
+    around: Pixels,
+    touched: NDArray[np.intp],
     change: Floats,
     plane: Pixels,
     plate: Floats,
     gain: Floats,
-    offset: float,
+    offset: np.float32,
     factor: int,
-    unit: float,
-    clear_contrast: float,
-    outline: float,
+    unit: np.float32,
     mask: Mask,
 ) -> None:
-    """Fill inner cells. On an outline, add the pixels' own evidence to the interpolated mask."""
+    """Fill inner cells. On an outline, add the pixels' own evidence to the interpolated mask.
+
+    `around` counts the masked cells in each 3×3, and `touched` lists where that is not 0.
+    """
     rows, columns = cells.shape
     height, width = mask.shape
-    for row in range(rows):
-        for column in range(columns):
-            if not near[row, column]:
-                continue
-            inside, contrast = 0, np.float32(0)
-            for i in range(row - 1, row + 2):
-                for j in range(column - 1, column + 2):
-                    at = min(max(i, 0), rows - 1), min(max(j, 0), columns - 1)
-                    if cells[at]:
-                        inside, contrast = inside + 1, max(contrast, change[at])
-            threshold = outline * contrast * unit
-            for y in range(row * factor, min(row * factor + factor, height)):
-                down = (y - row * factor + 0.5) / factor - 0.5
-                other_row = min(row + 1, rows - 1) if down > 0 else max(row - 1, 0)
-                for x in range(column * factor, min(column * factor + factor, width)):
-                    if inside == 9:
-                        mask[y, x] = 255
-                        continue
-                    across = (x - column * factor + 0.5) / factor - 0.5
+    for cell in touched:
+        row, column = cell // columns, cell % columns
+        top, left, inside = row * factor, column * factor, around[row, column]
+        contrast = np.float32(0)
+        for i in range(max(row - 1, 0), min(row + 2, rows) if inside < 9 else 0):
+            for j in range(max(column - 1, 0), min(column + 2, columns)):
+                contrast = max(contrast, change[i, j] * np.float32(cells[i, j] > 0))
+        for y in range(top, min(top + factor, height)):
+            down = (y - top + 0.5) / factor - 0.5
+            other_row = min(row + 1, rows - 1) if down > 0 else max(row - 1, 0)
+            for x in range(left, min(left + factor, width)):
+                belief = 1.0
+                if inside < 9:
+                    across = (x - left + 0.5) / factor - 0.5
                     other = min(column + 1, columns - 1) if across > 0 else max(column - 1, 0)
                     a, b = abs(across), abs(down)
                     belief = (1 - b) * ((1 - a) * cells[row, column] + a * cells[row, other])
                     belief += b * ((1 - a) * cells[other_row, column] + a * cells[other_row, other])
                     belief = belief / 510 + inside / 18
-                    if contrast > clear_contrast:
-                        error = _error(plane[y, x], plate[y, x], gain[row, column], offset)
-                        belief += 0.45 * (min(error / threshold, 2) - 1)
-                    mask[y, x] = 255 if belief > 0.5 else 0
+                if contrast > CLEAR_CONTRAST:
+                    error = _error(plane[y, x], plate[y, x], gain[row, column], offset)
+                    belief += 0.45 * (min(error / (OUTLINE * contrast * unit), 2.0) - 1)
+                mask[y, x] = 255 if belief > 0.5 else 0
 
 
 @kernel
@@ -127,9 +133,9 @@ def _find_specks(
     plane: Pixels,
     plate: Floats,
     gain: Floats,
-    offset: float,
+    offset: np.float32,
     factor: int,
-    unit: float,
+    unit: np.float32,
     mask: Mask,
 ) -> None:
     """Mark 2×2 blocks that stand out from calm surroundings. Each touches an even row."""
@@ -145,7 +151,7 @@ def _find_specks(
             for across in range(factor):
                 for column in range(columns):
                     gains[column * factor + across] = gain[row, column]
-                    limits[column * factor + across] = specks[row, column] * np.float32(unit)
+                    limits[column * factor + across] = specks[row, column] * unit
         found = np.uint8(0)
         for x in range(width):
             hits[x] = _error(plane[y, x], plate[y, x], gains[x], offset) > limits[x]
@@ -164,8 +170,15 @@ def _find_specks(
                         )
             if 2 * busy > specks[row, column]:
                 continue
+            darkest = brightest = plate[y, x]
+            for i in range(max(y - 2, 0), min(y + 3, height)):
+                for j in range(max(x - 2, 0), min(x + 4, width)):
+                    darkest, brightest = min(darkest, plate[i, j]), max(brightest, plate[i, j])
+            limit = limits[x] + TREMBLE * (brightest - darkest) * gains[x]
             for other in range(y - 1 if y else y + 1, min(y + 2, height), 2):
-                left = _error(plane[other, x], plate[other, x], gains[x], offset)
-                right = _error(plane[other, x + 1], plate[other, x + 1], gains[x + 1], offset)
-                if min(left, right) > limits[x]:
+                faintest = np.float32(np.inf)
+                for i in range(min(y, other), max(y, other) + 1):
+                    for j in range(x, x + 2):
+                        faintest = min(faintest, _error(plane[i, j], plate[i, j], gains[j], offset))
+                if faintest > limit:
                     mask[y, x] = mask[y, x + 1] = mask[other, x] = mask[other, x + 1] = 255

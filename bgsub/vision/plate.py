@@ -41,8 +41,16 @@ class _Candidate(NamedTuple):
 
 
 def median(images: Floats) -> Floats:
-    """The middle value along the first axis: sorting is far faster than `np.median`."""
-    return cast("Floats", np.sort(images, axis=0)[len(images) // 2].copy())
+    """The middle value along the first axis.
+
+    Whole planes are bubbled into order, which for a few is far faster than `np.median`.
+    """
+    planes = list(images)
+    for _ in range(len(images) // 2 + 1):
+        highest = planes.pop()
+        for i, plane in enumerate(planes):
+            planes[i], highest = np.minimum(plane, highest), np.maximum(plane, highest)
+    return cast("Floats", highest.copy())
 
 
 def under_one_light(images: Floats, like: Floats, sensitivity: float = 1) -> tuple[Floats, Floats]:
@@ -54,10 +62,10 @@ def under_one_light(images: Floats, like: Floats, sensitivity: float = 1) -> tup
     return levelled, gains
 
 
-def clean_plate(images: Floats, variance: Floats, earlier: Floats | None = None) -> Floats:
+def clean_plate(images: Floats, variance: Floats, start: Floats, *, proven: bool = False) -> Floats:
     """The empty scene in aligned, equally lit images, which are in order of time.
 
-    An `earlier` plate of the same scene is kept wherever the images show nothing better.
+    `start` is their median, or a `proven` plate, which counts as if all the images showed it.
     """
     tolerance = AGREEMENT + np.minimum(2 * np.sqrt(variance[[0, 1, 1]]), AGREEMENT[0])
     # The median of three neighbours is free of most of what moves.
@@ -66,20 +74,20 @@ def clean_plate(images: Floats, variance: Floats, earlier: Floats | None = None)
     candidates = [
         _supported(each, images, tolerance) for each in (images if len(images) < _FEW else medians)
     ]
-    if earlier is None:
-        plate = _supported(median(images[:: 1 + len(images) // 32]), images, tolerance)
+    plate = _supported(start.copy(), images, tolerance)
+    if proven:
+        plate.support[:] = len(images)
+    else:
         # In a busy place the median is a blend that no image shows. Start from what many do show.
         for candidate in candidates:
             _take(plate, candidate, _better_supported(candidate, plate, 1.3))
-    else:
-        plate = _Candidate(earlier.copy(), np.full(earlier.shape[1:], len(images), np.float32))
     for candidate in candidates:
         _take_parts(plate, candidate, _difference(plate, candidate, tolerance))
     # Whole blobs come last, and the emptiest candidates get the last word. If one is empty but for
     # a few blobs, those are more likely errors in the plate.
     areas = [cv2.countNonZero(_difference(plate, each, tolerance)) for each in candidates]
     for i in np.argsort(areas)[::-1]:
-        empty = earlier is None and 3 * areas[i] < np.quantile(areas, 0.75)
+        empty = not proven and 3 * areas[i] < np.quantile(areas, 0.75)
         _take_blobs(plate, candidates[i], _difference(plate, candidates[i], tolerance), empty)
     return plate.image
 

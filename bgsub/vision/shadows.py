@@ -30,19 +30,25 @@ REACH, DARKER, BRIGHTER = 20, 0.04, 0.2
 SPECK = 10.0
 
 
+def near(mask: Mask) -> Mask:
+    """The cells that a masked object's shadow could fall on. Worked out at half size, for speed."""
+    halved = cv2.dilate(mask, square(2))[::2, ::2]
+    return resized(cv2.dilate(halved, square(REACH + 1)), mask.shape, cv2.INTER_NEAREST)
+
+
 def clear_cells(image: Floats, background: Floats, mask: Mask, calm: Mask, noise: Noise) -> Mask:
     """The cells free of objects and of their shadows. Lights `background` as those are lit."""
-    near = cv2.dilate(mask, square(2 * REACH + 1))
+    beside = near(mask)
     tiles = tuple(max(1, side // TILE) for side in mask.shape)
     seen, known, share = (
-        resized(plane, tiles, cv2.INTER_AREA) for plane in (image[0], background[0], near)
+        resized(plane, tiles, cv2.INTER_AREA) for plane in (image[0], background[0], beside)
     )
     ratio = (np.maximum(seen, 0) + PEDESTAL) / (np.maximum(known, 0) + PEDESTAL)
     background *= resized(interpolate(ratio, (share == 0).astype(np.float32)), mask.shape)
     residual = image[0] - background[0]
     change = cv2.blur(residual, (5, 5))
     allowed = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
-    touched = near * (allowed > np.sqrt(noise.variance[0]) / 2)
+    touched = beside * (allowed > np.sqrt(noise.variance[0]) / 2)
     # Something too small for a mask must not be learnt either, or it fades where it rests.
     speck = np.abs(residual) > np.maximum(2 * noise.clutter, SPECK)
     touched |= (
