@@ -42,7 +42,7 @@ def prefetch(items: Generator[T, None, None], *, ahead: int) -> Generator[T, Non
     """Run a generator of anything but None on its own thread, and close it afterwards."""
     fetched = ordered_map(lambda _: next(items, None), repeat(None), workers=1, ahead=ahead)
     try:
-        yield from takewhile(lambda item: item is not None, fetched)  # type: ignore[misc]
+        yield from takewhile(lambda item: item is not None, fetched)
     finally:
         fetched.close()
         items.close()

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import psutil
-from measure import SAMPLES, Setup, accuracy, cost
+from measure import SAMPLES, Setup, accuracy, calls, cost
 
 import bgsub
 from bgsub import threads
@@ -24,10 +24,16 @@ from bgsub import threads
 SECTIONS = {
     "quality": accuracy.quality,
     "robustness": accuracy.robustness,
+    "ablation": accuracy.ablation,
+    "causal": accuracy.causal,
     "methods": accuracy.methods,
     "background": accuracy.background,
     "speed": cost.speed,
     "memory": cost.memory,
+    "subtractor": calls.subtractor,
+    "outputs": cost.outputs,
+    "inputs": cost.inputs,
+    "calls": calls.entry_points,
 }
 
 

@@ -22,8 +22,8 @@ from bgsub.vision.shadows import BINS, clear_cells, darkest_shadow, shadow_evide
 
 T = TypeVar("T")
 
-# The size of the working grid, 480×270: finer sees smaller and fainter objects, and is slower.
-MAX_CELLS = 132_000
+# The size of the working grid, 360×288: finer sees smaller and fainter objects, and is slower.
+MAX_CELLS = 104_000
 # Directions beyond gain and offset. More follow more kinds of light, and hide more objects.
 MAX_RANK = 5
 # A direction must change the frame by this many levels (RMS). Fainter ones are no light, but traces

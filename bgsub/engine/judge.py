@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import cv2
 import numpy as np
 
 from bgsub.engine.fit import MAX_CELLS
 from bgsub.engine.scout import SAMPLES
 from bgsub.engine.settings import Settings
 from bgsub.frames import Floats, Mask, Picture, Pixels
-from bgsub.vision.grid import Grid, computable, square
+from bgsub.vision.grid import Grid, computable, grown
 from bgsub.vision.masks import drop_small, segment
 from bgsub.vision.noise import Noise, first_noise, measure_variance
 from bgsub.vision.pixels import pixel_mask, speck_contrast
@@ -42,7 +41,7 @@ class Judge:
         noise = first_noise(under_one_light(images, models[len(models) // 2])[0])
         for _ in range(2):
             masks = [segment(*pair, noise, 1) for pair in zip(images, models, strict=True)]
-            clear = [~cv2.dilate(mask, square(5)) for mask in masks]
+            clear = [~grown(mask, 5) for mask in masks]
             noise = Noise(measure_variance(images, models, clear), noise.clutter)
         evidence = np.sum(list(map(shadow_evidence, images, models, masks)), axis=0)
         noise = replace(noise, shadow=darkest_shadow(evidence))
@@ -54,7 +53,9 @@ class Judge:
         image, model = (self.grid.shrink(Picture((each,))) for each in (plane, plate))
         cells = segment(image, model, self.noise, settings.sensitivity)
         lumas = image[0], model[0], model[0]
-        mask = pixel_mask(self.grid, cells, plane, plate, lumas, self.specks / settings.sensitivity)
+        mask = pixel_mask(
+            self.grid, cells, plane, plate, lumas, self.specks / np.float32(settings.sensitivity)
+        )
         return drop_small(mask, settings.min_area)
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from bgsub.engine.settings import Settings
 from bgsub.frames import Floats, Frame, Mask, Picture, Separation
 from bgsub.lowrank.subspace import Subspace
@@ -72,7 +74,7 @@ class Scene:
             sharpest_plane(picture),
             pose.to_frame(self._sharp_plate, zoom=grid.factor),
             (image[0], moved[0], pose.to_frame(self.detail.image[0])),
-            pose.to_frame(self.specks, outside=1e6) / sensitivity,
+            pose.to_frame(self.specks, outside=1e6) / np.float32(sensitivity),
         )
         return Explanation(coefficients, aligned, background, cells, mask)
 

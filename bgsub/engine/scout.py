@@ -63,7 +63,7 @@ class _Shot:
         """How far the camera has turned from this view, in frame widths; infinite if it is lost."""
         if (pose := self._view.locate(luma)) is None:
             return np.inf
-        return float(np.hypot(*pose.shifts(luma.shape).T).mean()) / max(luma.shape)
+        return float(np.hypot(*pose.shifts(luma.shape).T).mean() / max(luma.shape))
 
     def see(self, frame: Frame) -> None:
         """Take a frame that shows this view."""

@@ -13,7 +13,7 @@ from bgsub.jit import kernel
 from bgsub.lowrank.subspace import Subspace
 from bgsub.vision.align import STILL, Pose, View
 from bgsub.vision.detail import Detail
-from bgsub.vision.grid import Grid, computable, square
+from bgsub.vision.grid import Grid, grown
 from bgsub.vision.light import TILE
 from bgsub.vision.noise import Noise, spread_clutter, tile_peaks
 from bgsub.vision.outlines import ghosts
@@ -69,7 +69,7 @@ class Memory:
 
 
 class Stream:
-    """Separates pictures as they come. `hold` is the seconds that a stopped object stays in front."""
+    """Separates pictures as they come. A stopped object stays in front for `hold` seconds."""
 
     def __init__(self, *, hold: float = 60.0, sensitivity: float = 1.0) -> None:
         self.hold, self.sensitivity = hold, sensitivity
@@ -147,7 +147,7 @@ def _learn(
     memory.frames += 1
     image, background = found.image, found.background
     cells = pose.to_reference(found.cells, outside=255)
-    clear = ~cv2.dilate(cells, square(3))
+    clear = ~grown(cells, 3)
     # At first every frame counts equally, which is the fastest way to a good average.
     rate, noise_rate = (max(each, 1 / memory.frames) for each in (rate, seconds / NOISE_MEMORY))
     scene.subspace.track(image, background, found.coefficients, clear, min(rate, 1))
@@ -159,16 +159,14 @@ def _learn(
     stripe = -(-len(clear) // _STRIPES)
     rows = slice(memory.frames % _STRIPES * stripe, (memory.frames % _STRIPES + 1) * stripe)
     if pose is STILL:
-        scene.blend_plate(
-            picture, image, pose, clear, rows, max(0.2, 1 / (2 + memory.frames // _STRIPES))
-        )
+        scene.blend_plate(picture, image, pose, clear, rows, min(0.5, _STRIPES * rate))
 
     masked_for, _, _, _, change = memory.history
     turn = memory.frames % _TURNS
     if turn == 0 and cv2.hasNonZero(cells):
         stale = ghosts(cells, change, image, background) | (masked_for > hold) * np.uint8(255)
         if cv2.hasNonZero(stale):
-            stale = cv2.dilate(stale, square(3)) & pose.covered(cells.shape)
+            stale = grown(stale, 3) & pose.covered(cells.shape)
             np.add(
                 scene.subspace.mean, image - background, out=scene.subspace.mean, where=stale > 0
             )

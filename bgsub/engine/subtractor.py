@@ -51,17 +51,14 @@ class Subtractor:
             known = self._stream.memory.scene.detail.plate.planes[0].shape, self._last[2]
             if (plane.shape, frame.dtype) != known:
                 raise InputError(
-                    f"this frame is {_describe(plane.shape, frame.dtype)}, and the earlier ones were "
-                    f"{_describe(*known)}; pass learningRate=1 to start again"
+                    f"this frame is {_describe(plane.shape, frame.dtype)}, and the earlier ones "
+                    f"were {_describe(*known)}; pass learningRate=1 to start again"
                 )
         self._stream.hold, self._stream.sensitivity = self.hold, self.sensitivity
         rate = None if learningRate < 0 else learningRate
         found, pose = self._stream.advance(Picture((plane,)), 1 / self.fps, rate)
         self._last = found.background, pose, frame.dtype
-        if isinstance(fgmask, np.ndarray) and (fgmask.shape, fgmask.dtype) == (
-            plane.shape[:2],
-            "u1",
-        ):
+        if fgmask is not None and fgmask.shape == found.mask.shape and fgmask.dtype == np.uint8:
             np.copyto(fgmask, found.mask)
             return fgmask
         return found.mask

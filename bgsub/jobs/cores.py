@@ -1,6 +1,7 @@
 """Keep the libraries' own thread pools inside the thread budget."""
 
 import os
+import sys
 
 
 def share_cores(budget: int) -> None:
@@ -11,3 +12,5 @@ def share_cores(budget: int) -> None:
         OPENBLAS_THREAD_TIMEOUT="4",  # Idle threads sleep instead of spinning.
         OPENCV_FOR_THREADS_NUM="1",  # Frames already run side by side.
     )
+    # A codec that waits the default 5 ms for the interpreter leaves its core idle meanwhile.
+    sys.setswitchinterval(0.001)

@@ -62,9 +62,8 @@ class Pose:
     def shifts(self, shape: tuple[int, ...]) -> NDArray[np.float64]:
         """How far each corner of a frame of this shape has moved, in cells: (4, 2)."""
         corners = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]) * (shape[1], shape[0], 1)
-        return corners @ (
-            np.zeros((3, 2)) if self.matrix is None else (self.matrix - np.eye(2, 3)).T
-        )
+        motion = np.zeros((2, 3)) if self.matrix is None else self.matrix - np.eye(2, 3)
+        return cast("NDArray[np.float64]", corners @ motion.T)
 
     def _warp(self, plane: Pixels, flags: int, outside: float | None, zoom: float) -> Pixels:
         if self.matrix is None:
@@ -198,7 +197,7 @@ class View:
         ours, energy = self._texture
         theirs = np.subtract(relief, 128, dtype=np.float32)
         correlation = 2 * _per_tile(ours * theirs) / (energy + _per_tile(theirs * theirs) + 1)
-        return cast("Floats", correlation[energy >= min(25, np.median(energy))])
+        return cast("Floats", correlation[energy >= min(25, float(np.median(energy)))])
 
     @cached_property
     def _texture(self) -> tuple[Floats, Floats]:

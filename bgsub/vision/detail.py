@@ -52,8 +52,7 @@ class Detail:
         rough = cls(grid, Picture(tuple(planes), like.yuv), image)
         gains = rough._gains(image, grid.shrink(rough.plate))
         for k, (plane, gain) in enumerate(zip(planes, gains, strict=True)):
-            cells = _per_pixel(gain, plane.shape, grid.factor / (2 if k else 1))
-            rough._light(plane, cells, plane)
+            rough._light(plane, _per_pixel(gain, plane.shape, grid.factor / (2 if k else 1)), plane)
         return rough
 
     def render(self, background: Floats, pose: Pose, dtype: np.dtype[np.generic]) -> Picture:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
-from bgsub.vision.grid import resized, square
+from bgsub.vision.grid import grown, resized, square
 
 # A step is abrupt if it is this share of a cell's whole range, and at least these levels.
 ABRUPT, SMALLEST_STEP = 0.5, 8.0
@@ -48,7 +48,7 @@ def never_abrupt(levelled: Floats, gains: Floats, clutter: Floats, sensitivity: 
     stark = (
         abrupt & ~alternating & (largest > 2 * np.maximum(resized(clutter, calm.shape), smallest))
     )
-    calm &= ~cv2.dilate(stark * np.uint8(255), square(3))
+    calm &= ~grown(stark * np.uint8(255), 3)
     return resized(calm, levelled.shape[2:], cv2.INTER_NEAREST)
 
 

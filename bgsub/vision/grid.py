@@ -13,6 +13,7 @@ from typing import Self, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Picture, Pixels
 from bgsub.jit import kernel
@@ -119,6 +120,17 @@ def resized(plane: Pixels, shape: tuple[int, ...], how: int = cv2.INTER_LINEAR) 
 def square(side: int) -> Mask:
     """A square structuring element: OpenCV's fast case."""
     return np.ones((side, side), np.uint8)
+
+
+def grown(mask: Pixels, side: int) -> Mask:
+    """A mask with a square of this side round each of its cells."""
+    return cast("Mask", cv2.dilate(mask, square(side)))
+
+
+def labelled(mask: Pixels, connectivity: int = 8) -> tuple[int, NDArray[np.int32]]:
+    """The number of labels, and each cell's: 0 outside the mask, and then one for each blob."""
+    count, labels = cv2.connectedComponents(mask, connectivity=connectivity)
+    return count, cast("NDArray[np.int32]", labels)
 
 
 def blocks(mask: Mask) -> Mask:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bgsub.frames import Floats
 from bgsub.jit import kernel
-from bgsub.vision.grid import blocks
+from bgsub.vision.grid import blocks, labelled
 
 TILE = 8
 # Added to both sides of every brightness ratio, so that noise near black makes no ratio.
@@ -39,7 +39,7 @@ def local_gain(luma: Floats, background: Floats, sensitivity: float = 1) -> Floa
     # Light spreads over plain surfaces as far as no outline stops it.
     smooth = misfit < (NEW_EDGE / sensitivity) ** 2
     wide = blocks(smooth.view(np.uint8))  # A gap of one tile in an outline lets nothing in.
-    count, areas = cv2.connectedComponents(wide, connectivity=4)
+    count, areas = labelled(wide, connectivity=4)
     lit = np.bincount(areas.ravel(), minlength=count) > VAST * areas.size
     lit[areas[known | same]] = True
     lit[0] = False
@@ -93,7 +93,7 @@ def _compare_tiles(
                 sums[3, x] += bx * bx + by * by
                 sums[4, x] += ax * bx + ay * by
         for column in range(ratio.shape[1]):
-            seen = known = aa = bb = ab = np.float32(0)
+            seen = known = aa = bb = ab = 0.0
             across = range(column * TILE, min(column * TILE + TILE, width))
             for x in across:
                 seen += sums[0, x]
@@ -103,9 +103,9 @@ def _compare_tiles(
                 ab += sums[4, x]
             count = len(lines) * len(across)
             pedestal = 2 * count * PEDESTAL
-            gain = (max(seen, 0) + pedestal) / (max(known, 0) + pedestal)
+            gain = (max(seen, 0.0) + pedestal) / (max(known, 0.0) + pedestal)
             ratio[row, column] = gain
             # The last term is the gradient energy of rounding: texture below it proves nothing.
             kept[row, column] = 2 * gain * ab / (aa + gain * gain * bb + 8 * count)
-            brightness = (max(seen, 0) + pedestal) / (2 * count)
+            brightness = (max(seen, 0.0) + pedestal) / (2 * count)
             misfit[row, column] = (aa - 2 * gain * ab + gain * gain * bb) / count / brightness**2

@@ -8,7 +8,7 @@ import numpy as np
 from bgsub.frames import Floats, Mask, Pixels
 from bgsub.jit import kernel
 from bgsub.vision.evidence import HARD, OBJECT, SOFT, STARK, STEPS, weigh
-from bgsub.vision.grid import blocks, square
+from bgsub.vision.grid import blocks, grown, square
 from bgsub.vision.noise import Noise
 from bgsub.vision.shadows import near
 
@@ -40,11 +40,11 @@ def segment(
     votes, solid = np.empty((2, *score.shape), np.uint8)
     _vote(score, cast("Mask", peak), kind, WEAK * STEPS, OUTLINE, votes, solid)
     changed = _above(cv2.GaussianBlur(votes, (5, 5), 0), 127)
-    solid = cv2.medianBlur(changed & solid, 3)
-    seeds &= cv2.dilate(solid, square(3))
+    solid = cast("Mask", cv2.medianBlur(changed & solid, 3))
+    seeds &= grown(solid, 3)
     _grow(seeds | stark, changed & _no_shadow(solid, kind) | stark, mask)
-    closed = cv2.erode(cv2.dilate(mask, square(5)), square(5), borderValue=(0,))
-    return _fill_holes(cast("Mask", mask | closed), HOLE)
+    closed = cast("Mask", cv2.erode(grown(mask, 5), square(5), borderValue=(0,)))
+    return _fill_holes(mask | closed, HOLE)
 
 
 def drop_small(mask: Mask, min_area: float) -> Mask:
@@ -55,7 +55,7 @@ def drop_small(mask: Mask, min_area: float) -> Mask:
     part = np.s_[top : top + height, left : left + width]
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask[part])
     kept = mask.copy()
-    kept[part] *= (stats[:, cv2.CC_STAT_AREA] >= min_area).take(labels)
+    kept[part] *= (stats[:, cv2.CC_STAT_AREA] >= min_area).take(cast("Pixels", labels))
     return kept
 
 
@@ -130,8 +130,8 @@ def _grow(seeds: Mask, allowed: Mask, mask: Mask) -> None:
                 while right < columns and allowed[y, right]:
                     allowed[y, right], mask[y, right] = 0, 255
                     right += 1
-                for near in range(y - 1 if y else y + 1, min(y + 2, rows), 2):
+                for other in range(y - 1 if y else y + 1, min(y + 2, rows), 2):
                     for x in range(left, right):
-                        if allowed[near, x] and (x == left or not allowed[near, x - 1]):
-                            stack[size] = near * columns + x
+                        if allowed[other, x] and (x == left or not allowed[other, x - 1]):
+                            stack[size] = other * columns + x
                             size += 1

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
 from bgsub.jit import kernel
-from bgsub.vision.grid import square
+from bgsub.vision.grid import grown, labelled
 
 # A ghost has less than this share of the background's outline, and changes from frame to frame
 # by less than this share of its contrast.
@@ -20,7 +20,7 @@ def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mas
 
     `change` is each cell's change in luma since the frame before.
     """
-    count, labels = cv2.connectedComponents(with_margin(mask))
+    count, labels = labelled(with_margin(mask))
     contrast = cv2.absdiff(image[0], background[0])
     seen, known, moved, differs = tally(
         mask, labels, count, (image, background), (change, contrast)
@@ -31,7 +31,7 @@ def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mas
 
 def with_margin(mask: Mask) -> Mask:
     """A mask grown by the cells that an outline may be blurred over."""
-    return cast("Mask", cv2.dilate(mask, square(5)))
+    return grown(mask, 5)
 
 
 def tally(

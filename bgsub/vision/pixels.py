@@ -122,7 +122,7 @@ def _draw(
                     belief = belief / 510 + inside / 18
                 if contrast > CLEAR_CONTRAST:
                     error = _error(plane[y, x], plate[y, x], gain[row, column], offset)
-                    belief += 0.45 * (min(error / (OUTLINE * contrast * unit), 2.0) - 1)
+                    belief += 0.45 * (min(float(error / (OUTLINE * contrast * unit)), 2.0) - 1)
                 mask[y, x] = 255 if belief > 0.5 else 0
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
 from bgsub.jit import kernel
-from bgsub.vision.grid import resized, square
+from bgsub.vision.grid import labelled, resized, square
 from bgsub.vision.light import TILE, light_between
 from bgsub.vision.outlines import tally, with_margin
 
@@ -93,7 +93,7 @@ def clean_plate(images: Floats, variance: Floats, start: Floats, *, proven: bool
 
 
 def _take_blobs(plate: _Candidate, candidate: _Candidate, differs: Mask, empty: bool) -> None:
-    count, labels = cv2.connectedComponents(with_margin(differs))
+    count, labels = labelled(with_margin(differs))
     sums = _tally(plate, candidate, differs, labels, count)
     sums[0, empty & (sums[1] > 3 * SLACK)] *= TRUST
     wins = _fits_better(sums, SLACK) & (sums[2] > RARE * sums[3])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
 from bgsub.jit import kernel
-from bgsub.vision.grid import resized, square
+from bgsub.vision.grid import grown, resized, square
 from bgsub.vision.light import PEDESTAL, TILE, interpolate
 from bgsub.vision.noise import Noise
 
@@ -44,7 +44,9 @@ def clear_cells(image: Floats, background: Floats, mask: Mask, calm: Mask, noise
         resized(plane, tiles, cv2.INTER_AREA) for plane in (image[0], background[0], beside)
     )
     ratio = (np.maximum(seen, 0) + PEDESTAL) / (np.maximum(known, 0) + PEDESTAL)
-    background *= resized(interpolate(ratio, (share == 0).astype(np.float32)), mask.shape)
+    background *= resized(
+        interpolate(ratio.astype(np.float32), (share == 0).astype(np.float32)), mask.shape
+    )
     residual = image[0] - background[0]
     change = cv2.blur(residual, (5, 5))
     allowed = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
@@ -54,7 +56,7 @@ def clear_cells(image: Floats, background: Floats, mask: Mask, calm: Mask, noise
     touched |= (
         speck * ~calm * (cv2.boxFilter(speck.view(np.uint8), -1, (9, 9), normalize=False) < 9)
     )
-    return ~cv2.dilate(cv2.morphologyEx(mask | touched, cv2.MORPH_CLOSE, square(9)), square(5))
+    return ~grown(cv2.morphologyEx(mask | touched, cv2.MORPH_CLOSE, square(9)), 5)
 
 
 def shadow_evidence(image: Floats, background: Floats, mask: Mask) -> NDArray[np.float64]:

@@ -2,9 +2,11 @@
 
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
+from unittest.mock import patch
 
 import cv2
 import make_samples
@@ -20,6 +22,7 @@ from bgsub.jobs.score import tally
 from bgsub.vision.scores import FOREGROUND
 from measure import Setup, print_table
 from measure.clips import encode
+from measure.stages import WITHOUT
 
 Masks = Iterator[tuple[int, Mask]]
 
@@ -68,6 +71,40 @@ def robustness(setup: Setup) -> None:
         "F-measure on altered scenes. H.264 is x264 at its defaults (crf 23).",
         ["scene", "as it is", "flipped", "backwards", "doubled", "H.264"],
         rows(),
+    )
+
+
+def ablation(setup: Setup) -> None:
+    def mean_f(replacements: dict[str, object]) -> list[float]:
+        with ExitStack() as patches:
+            for name, value in replacements.items():
+                patches.enter_context(patch(f"bgsub.{name}", value))
+            return [_f(_masks(scene / "input"), Truth(scene)) for scene in setup.scenes]
+
+    def rows() -> Iterator[list[object]]:
+        whole = mean_f({})
+        yield ["nothing", mean(whole), "", ""]
+        for stage, replacements in WITHOUT.items():
+            changes = np.subtract(scores := mean_f(replacements), whole)
+            worst = f"{setup.scenes[changes.argmin()].name} {changes.min():+.2f}"
+            yield [stage, mean(scores), f"{changes.mean():+.3f}", worst]
+
+    print_table(
+        "Mean F-measure with one stage switched off.",
+        ["without", "mean F", "change", "largest loss"],
+        rows(),
+    )
+
+
+def causal(setup: Setup) -> None:
+    def measured(scene: Path) -> list[float]:
+        masks = map(bgsub.Subtractor().apply, _images(scene / "input"))
+        return [_f(enumerate(masks), Truth(scene))]
+
+    print_table(
+        "F-measure of `Subtractor.apply` at the defaults, in one pass.",
+        ["scene", "Subtractor"],
+        _with_mean((scene.name, measured(scene)) for scene in setup.scenes),
     )
 
 

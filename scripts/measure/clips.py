@@ -6,7 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
+import tifffile
 from numpy.typing import NDArray
 
 
@@ -35,3 +37,14 @@ def beginning(clip: Path, frames: int | None, folder: Path) -> Path:
             packet.stream = stream
             copy.mux(packet)
     return path
+
+
+def stills_and_stack(clip: Path, folder: Path) -> tuple[Path, Path]:
+    """The clip's frames as a folder of JPEGs, and as an uncompressed TIFF."""
+    stills, stack = folder / "stills", folder / "stack.tif"
+    stills.mkdir()
+    with av.open(clip) as video, tifffile.TiffWriter(stack, bigtiff=True) as pages:
+        for index, frame in enumerate(video.decode(video=0)):
+            cv2.imwrite(str(stills / f"{index}.jpg"), frame.to_ndarray(format="bgr24"))
+            pages.write(frame.to_ndarray(format="rgb24"), contiguous=True)
+    return stills, stack

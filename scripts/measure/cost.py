@@ -3,15 +3,16 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 from bgsub.io.sources import open_source
+from bgsub.jobs.options import OUTPUTS
 from measure import SAMPLES, Setup, print_table
-from measure.clips import beginning, encode
+from measure.clips import beginning, encode, stills_and_stack
 
 HERE = Path(__file__).parent
 OUT = object()  # Stands for an empty folder in a command.
@@ -88,9 +89,7 @@ def memory(setup: Setup) -> None:
             yield ["ratio", "10×", *(f"{ratio:.2f}×" for ratio in ratios)]
         for clip in _clip(setup, "spider_video.mp4", None):
             yield row("spider_video.mp4", clip, _cost(setup, _run(clip)))
-            frames = open_source(clip, scale=2, end=FRAMES_4K).frames()
-            images = (frame.picture.array() for frame in frames)
-            large = encode(images, setup.scratch / "4k.mp4", "veryfast")
+            large = _upscaled(setup, clip, FRAMES_4K)
             yield row("the same, upscaled", large, _cost(setup, _run(large)))
 
     _warm_up(setup)
@@ -101,8 +100,62 @@ def memory(setup: Setup) -> None:
     )
 
 
-def _run(clip: Path, **how: int) -> Command:
-    return Command(["-m", "bgsub", "run", clip, "-o", OUT, "--quiet"], **how)
+def outputs(setup: Setup) -> None:
+    clips = _sized_clips(setup)
+
+    def row(name: str, commands: Iterable[Command | None]) -> list[str]:
+        return [name, *(f"{_cost(setup, each).seconds:.1f}" if each else "" for each in commands)]
+
+    def rows() -> Iterator[list[str]]:
+        yield row("floor", (Command([HERE / "floor.py", clip, OUT]) for clip in clips))
+        script = setup.footage / "mog2_script.py"
+        yield row("MOG2 script", (Command([script, clip, OUT]) for clip in clips))
+        yield row("`run`", map(_run, clips))
+        for name in OUTPUTS:
+            yield row(f"`--write {name}`", (_run(clip, "--write", name) for clip in clips))
+        for method in "pca", "pcp":  # These hold every frame, so only the two smaller clips.
+            commands = [_run(clip, "--method", method) for clip in clips[:2]]
+            yield row(f"`--method {method}`", [*commands, *[None] * len(clips[2:])])
+        yield row(
+            "`compare`",
+            (Command(["-m", "bgsub", "compare", c, "-o", OUT, "--quiet"]) for c in clips),
+        )
+
+    _warm_up(setup)
+    print_table("Seconds for one whole command.", ["command", *map(_shape, clips)], rows())
+
+
+def inputs(setup: Setup) -> None:
+    def row(clip: Path) -> list[str]:
+        with TemporaryDirectory(dir=setup.scratch) as folder:
+            forms = clip, *stills_and_stack(clip, Path(folder))
+            _cost(setup, _run(forms[1], "--end", "9"))  # RGB of this size has its own kernels.
+            return [_shape(clip), *(f"{_cost(setup, _run(form)).seconds:.1f}" for form in forms)]
+
+    print_table(
+        "Seconds for `bgsub run` on the same frames in three forms.",
+        ["frames", "video", "JPEG folder", "TIFF stack"],
+        map(row, _sized_clips(setup)),
+    )
+
+
+def _sized_clips(setup: Setup) -> list[Path]:
+    """Two seconds of a small clip, then 480p, 1080p and 4K."""
+    lengths = {"car-detection.mp4": 25, "mouse_video.mp4": 600, "spider_video.mp4": 240}
+    clips = [clip for name, frames in lengths.items() for clip in _clip(setup, name, frames)]
+    return [
+        *clips,
+        *(_upscaled(setup, clip, 60) for clip in _clip(setup, "spider_video.mp4", None)),
+    ]
+
+
+def _upscaled(setup: Setup, clip: Path, count: int) -> Path:
+    frames = open_source(clip, scale=2, end=count).frames()
+    return encode((each.picture.array() for each in frames), setup.scratch / "4k.mp4", "veryfast")
+
+
+def _run(clip: Path, *options: str, **how: int) -> Command:
+    return Command(["-m", "bgsub", "run", clip, "-o", OUT, "--quiet", *options], **how)
 
 
 def _warm_up(setup: Setup) -> None:

@@ -1,0 +1,27 @@
+"""How each stage of the default method is switched off: names inside bgsub, and their stand-ins."""
+
+import numpy as np
+
+from bgsub.vision.align import STILL
+from bgsub.vision.light import TILE
+
+
+def _even_light(luma, *_):
+    return np.ones([-(-side // TILE) for side in luma.shape], np.float32)
+
+
+WITHOUT: dict[str, dict[str, object]] = {
+    "the learnt basis (gain and offset stay)": {"engine.fit.MAX_RANK": 0},
+    "the second round of the fit": {"engine.fit.DOUBTS": (1.0,)},
+    "alignment": {"vision.align.View.locate": lambda *_: STILL},
+    "the choice of plate by outlines": {
+        "engine.fit.clean_plate": lambda _, __, start, **___: start
+    },
+    "learning what drifts": {"engine.fit.drifting_cells": lambda calm, _: np.zeros_like(calm)},
+    "local light": {"vision.evidence.local_gain": _even_light},
+    "hard shadows": {"engine.fit.darkest_shadow": lambda _: 1.0},
+    "soft shadows": {"vision.evidence.SOFT_SHADOW": np.inf},
+    "outlines set by contrast": {"vision.masks.OUTLINE": 0.0},
+    "the second threshold": {"vision.masks.STRONG": 2.0},
+    "filling holes": {"vision.masks.HOLE": 0.0},
+}
