@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,11 +15,11 @@ import psutil
 import pytest
 import square
 import tifffile
-from square import contents, read_table, wait_for
+from helpers import contents, posix_only, read_table, save_video, start_bgsub, wait_for
 
 import bgsub
 from bgsub import BgsubError, threads
-from bgsub.cli import main
+from bgsub.cli import batch, main
 from bgsub.io.tables import write_table
 from bgsub.jobs.inputs import find_inputs, result_folders
 from bgsub.jobs.workers import LocalWorkers
@@ -42,7 +43,7 @@ def touch(*names):
 
 def test_a_bad_file_stops_nothing_and_a_second_run_does_only_what_is_missing(videos, capfd):
     for name in ("a.mp4", "a.mkv", "b.mp4"):
-        square.save_video(videos / name, FRAMES)
+        save_video(videos / name, FRAMES)
     (videos / "bad.mp4").write_text("no video")
     os.truncate(videos / "a.mkv", (videos / "a.mkv").stat().st_size * 2 // 3)
 
@@ -67,6 +68,34 @@ def test_a_bad_file_stops_nothing_and_a_second_run_does_only_what_is_missing(vid
     assert outcomes == ["damaged", "up to date", "up to date", "done"]
 
 
+@pytest.mark.parametrize("more", [[], ["absent.mp4"], ["{}/2.jpg"]])
+@pytest.mark.parametrize(
+    "address",
+    [
+        "rtsp://admin:hunter2@camera.invalid/live",
+        "RTSP://camera.invalid/user=admin&password=hunter2",
+        "http://admin:hunter2@camera.invalid/1.jpg",
+        "admin:hunter2@camera.invalid/live",
+    ],
+)
+def test_an_address_is_refused_without_its_password(address, more, monkeypatch, capfd):
+    monkeypatch.setattr(batch, "LocalWorkers", ThreadPoolExecutor)
+    assert main(["run", address, *(name.format(Path(address).parent) for name in more)]) == 1
+    printed = capfd.readouterr()
+    assert "addresses are not read" in printed.err
+    assert "hunter2" not in f"{printed} {contents(Path())}"
+
+
+@pytest.mark.parametrize(
+    "command", ["run a.mp4 --reference", "run a.mp4 --region", "compare a.mp4 --truth", "compare"]
+)
+def test_nor_is_it_shown_where_an_address_stands_for_another_file(command, capsys):
+    save_video("a.mp4", FRAMES)
+    assert main([*command.split(), "http://admin:hunter2@camera.invalid/1.jpg"]) == 1
+    assert "http://camera.invalid: " in (message := capsys.readouterr().err)
+    assert "hunter2" not in message
+
+
 def test_a_table_of_the_user_is_not_replaced(videos, capsys):
     touch("videos/a.mp4")
     Path("batch.csv").write_text("mine")
@@ -88,10 +117,12 @@ def test_a_folder_stands_for_its_videos_its_stacks_or_its_frames():
     assert find_inputs([Path("videos"), clips[0].absolute()])[1:] == clips[1:]
     assert find_inputs([Path("videos")]) == clips
 
-    frames = touch(*(f"frames/{index}.png" for index in range(20)))
+    frames = touch(*(f"frames/{index}.png" for index in range(30)))
     touch("frames/preview.mp4")
     assert find_inputs([Path("frames")]) == [Path("frames")]
     assert find_inputs([*frames[:9], clips[0], *frames[9:]]) == [tuple(frames), clips[0]]
+    (second,) = touch("frames/second.mp4")  # As on the card of a camera that takes both.
+    assert find_inputs([Path("frames")]) == [Path("frames/preview.mp4"), second, Path("frames")]
 
     stacks, pages = touch("stacks/a.tif", "stacks/b.tif"), touch("pages/1.tif", "pages/2.tif")
     for stack, page in zip(stacks, pages, strict=True):
@@ -117,7 +148,7 @@ def test_namesakes_get_folders_of_their_own():
 
 
 def test_a_result_stays_put_when_a_namesake_arrives(videos):
-    first = square.save_video(videos / "cam.mp4", FRAMES)
+    first = save_video(videos / "cam.mp4", FRAMES)
     bgsub.run(first, write="events")
     folders = result_folders([videos / "cam.avi", first], Path("results"))
     assert [folder.name for folder in folders] == ["cam_avi", "cam"]
@@ -133,11 +164,11 @@ def test_a_crash_fails_one_job_and_workers_share_the_cores(monkeypatch):
             crashed.result()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@posix_only
 def test_ctrl_c_stops_the_workers_too(videos):
     for name in "abc":
-        square.save_video(videos / f"{name}.mp4", FRAMES)
-    process = square.start_bgsub("run", videos, "--jobs", 1, "--scale", 12, "--write", "masks")
+        save_video(videos / f"{name}.mp4", FRAMES)
+    process = start_bgsub("run", videos, "--jobs", 1, "--scale", 12, "--write", "masks")
     wait_for(lambda: any(Path("results").glob("a/.unfinished/masks/*")))
     children = psutil.Process(process.pid).children()
     process.send_signal(signal.SIGINT)
@@ -156,35 +187,27 @@ def _has_ended(process):
 def test_a_cluster_that_loses_a_worker_gives_the_same_results_as_this_machine(videos, tmp_path):
     distributed = pytest.importorskip("distributed")
     for index in range(6):
-        square.save_video(videos / f"{index}.mp4", np.roll(FRAMES, index, axis=0))
+        save_video(videos / f"{index}.mp4", np.roll(FRAMES, index, axis=0))
     with ExitStack() as cleanup:
         cluster = distributed.LocalCluster(
             n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         )
         address = cleanup.enter_context(cluster).scheduler_address
         command = [sys.executable, "-m", "dask", "worker", address, "--host", "127.0.0.1"]
-        command += [
-            "--nthreads",
-            "1",
-            "--no-nanny",
-            "--no-dashboard",
-            "--dashboard-address",
-            "127.0.0.1:0",
-        ]
+        command += ["--nthreads=1", "--no-nanny"]
+        command += ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
         workers = [subprocess.Popen(command, cwd=videos, stderr=subprocess.DEVNULL) for _ in "ab"]
         for worker in workers:
             cleanup.enter_context(worker)
             cleanup.callback(worker.kill)
         wait_for(lambda: len(cluster.scheduler.workers) == 2)
 
-        batch = square.start_bgsub(
-            "run", videos, "--write", "masks,objects", "--scheduler", address
-        )
-        cleanup.callback(batch.kill)
+        run = start_bgsub("run", videos, "--write", "masks,objects", "--scheduler", address)
+        cleanup.callback(run.kill)
         victim = psutil.Process(workers[0].pid)
         wait_for(lambda: any(".unfinished" in file.path for file in victim.open_files()))
         victim.kill()
-        assert (batch.communicate(timeout=120)[1], batch.returncode) == ("", 0)
+        assert (run.communicate(timeout=120)[1], run.returncode) == ("", 0)
 
     for video in videos.glob("*.mp4"):
         local = contents(bgsub.run(video, "local", write="masks,objects").folder)

@@ -6,7 +6,8 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from square import HEIGHT, SIDE, WIDTH, contents, read_video, save_video, scene
+from helpers import contents, read_frames, read_video, save_truth, save_video
+from square import HEIGHT, SIDE, WIDTH, scene
 
 import bgsub
 from bgsub.cli import main
@@ -14,13 +15,6 @@ from bgsub.jobs.comparison import clip as limits
 from bgsub.jobs.comparison.clip import best_start, frames_that_fit, scale_that_fits
 
 COUNTS = "true_positives", "false_positives", "false_negatives", "true_negatives"
-
-
-def save_truth(folder, masks, indices=None):
-    folder.mkdir(parents=True)
-    for index in range(len(masks)) if indices is None else indices:
-        cv2.imwrite(str(folder / f"gt{index + 1:06}.png"), masks[index] * np.uint8(255))
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +60,16 @@ def test_own_masks_score_as_those_of_a_gray_run(clip, tmp_path):
     alone = bgsub.score(bgsub.run(video, tmp_path, gray=True, write="masks").folder, truth)
     own = result.summary["methods"]["rpca"]["own_masks"]
     assert [own[name] for name in COUNTS] == [getattr(alone, name) for name in COUNTS]
+
+
+def test_pca_is_that_of_a_gray_run_and_its_knee_is_shown(clip, tmp_path):
+    video, truth, result = clip
+    run = bgsub.run(video, tmp_path, method="pca", gray=True, write="masks")
+    entry = result.summary["methods"]["pca"]
+    assert entry["f_measure"] == pytest.approx(bgsub.score(run.folder, truth).f_measure, abs=0.02)
+    knee = bgsub.pca(read_frames(video, gray=True).reshape(30, -1).T).rank
+    assert (entry["rank"], entry["knee"]) == (3, knee)
+    assert f"knee: {knee}" in (result.folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_video_has_a_row_for_each_method_with_its_mask_last(clip):
@@ -165,9 +169,28 @@ def test_run_and_compare_share_a_folder_and_replace_only_their_own(order, clip, 
     assert command(order[1]) == command(order[1], "--overwrite") == 0
     both = contents(tmp_path)
     assert first.items() < both.items()
-    assert command("compare") == 1
-    assert "--overwrite" in capsys.readouterr().err
+    assert command("compare") == command("run") == 0
+    assert command("compare", "--end", "20") == 1
+    assert "other settings (end); replace it with --overwrite" in capsys.readouterr().err
     assert contents(tmp_path) == both
+
+
+def test_the_same_comparison_is_up_to_date_until_a_file_or_the_truth_changes(tmp_path, capsys):
+    frames, masks = scene(12)
+    video, truth = save_video(tmp_path / "a.mp4", frames), save_truth(tmp_path / "truth", masks)
+    command = ["compare", str(video), "-o", str(tmp_path), "--truth", str(truth), "--methods=pca"]
+    assert main(command) == 0
+    before = contents(tmp_path)
+    assert main(command) == 0
+    assert capsys.readouterr().out.count("is up to date") == 1
+    assert contents(tmp_path) == before
+
+    (tmp_path / "a/report/pca.mp4").unlink()
+    assert main(command) == 0
+    assert contents(tmp_path).keys() == before.keys()
+    (truth / "temporalROI.txt").write_text("3 9")
+    assert main(command) == 1
+    assert "other settings (truth)" in capsys.readouterr().err
 
 
 def test_overwriting_drops_stale_files_and_keeps_the_users(clip, tmp_path):

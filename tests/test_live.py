@@ -1,5 +1,6 @@
 """`bgsub live` on a file that is played, and on a stand-in for OpenCV's camera."""
 
+import json
 import os
 import signal
 import sys
@@ -8,18 +9,18 @@ import time
 import cv2
 import numpy as np
 import pytest
-from square import (
-    HEIGHT,
-    WIDTH,
+from helpers import (
     iou,
+    posix_only,
     read_summary,
     read_table,
     read_video,
+    save_truth,
     save_video,
-    scene,
     start_bgsub,
     wait_for,
 )
+from square import HEIGHT, WIDTH, scene
 
 import bgsub
 from bgsub.cli import main
@@ -33,7 +34,6 @@ VIDEOS = "raw.mp4", "background.mp4", "mask.mp4", "side_by_side.mp4"
 FRAMES, TRUTH = scene(40, present=range(15, 40))
 TIMES = np.arange(40) / 40
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's device files")
 
 
@@ -82,6 +82,19 @@ def test_it_writes_all_that_run_writes(live, clip, never_stale):
     )
     assert read_table(folder / "events.csv")[0]["first_frame"] == "15"
     assert read_video(folder / "clips/001.mp4")[0].shape[1:3] == (HEIGHT // 2, WIDTH // 2)
+
+
+def test_a_single_frame_gives_every_output(live, clip):
+    status, folder = live(clip, "--write", ",".join(OUTPUTS), "--seconds", 0.01)
+    assert (status, read_summary(folder)["frames"]) == (0, 1)
+
+
+def test_a_recording_is_scored_unless_frames_were_dropped(live, clip, never_stale, tmp_path):
+    folder, truth = live(clip, "--write", "masks")[1], save_truth(tmp_path / "truth", TRUTH)
+    assert bgsub.score(folder, truth).f_measure > 0.8
+    (folder / "summary.json").write_text(json.dumps(read_summary(folder) | {"dropped": 1}))
+    with pytest.raises(bgsub.BgsubError, match="frames were dropped"):
+        bgsub.score(folder, truth)
 
 
 def test_seconds_count_from_when_the_engine_is_ready(live, clip, monkeypatch, never_stale):

@@ -10,8 +10,9 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from helpers import contents, read_summary, read_video, save_video
 from loopback import camera_server, motion_jpeg, refuses, sends, transport_stream
-from square import HEIGHT, WIDTH, contents, read_summary, read_video, save_video, scene
+from square import HEIGHT, WIDTH, scene
 
 from bgsub.cli import main
 from bgsub.errors import InputError

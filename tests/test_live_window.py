@@ -8,8 +8,8 @@ import subprocess
 import cv2
 import numpy as np
 import pytest
+from helpers import read_summary, save_video, start_bgsub, wait_for
 from PIL import ImageGrab
-from square import read_summary, save_video, start_bgsub, wait_for
 
 GREEN, RED = (40, 160, 40), (220, 30, 30)
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import square
 import tifffile
-from square import HEIGHT, SIDE, TOP, WIDTH, read_table, read_video
+from helpers import iou, read_table, read_video, save_video
+from square import HEIGHT, SIDE, TOP, WIDTH
 
 import bgsub
 from bgsub.jobs.options import OUTPUTS
@@ -18,7 +19,7 @@ SQUARE = 20, TOP + SIDE // 2, square.left_edge(20) + SIDE // 2  # A frame, and i
 
 @pytest.fixture(scope="module")
 def clip(tmp_path_factory):
-    return square.save_video(tmp_path_factory.mktemp("clip") / "clip.mp4", FRAMES, TIMES)
+    return save_video(tmp_path_factory.mktemp("clip") / "clip.mp4", FRAMES, TIMES)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,7 @@ def test_the_mask_video_the_pngs_and_python_agree(folder, separations):
     pngs = [cv2.imread(folder / f"masks/{n:06}.png", cv2.IMREAD_UNCHANGED) for n in range(1, 41)]
     assert np.array_equal(pngs, masks)
     assert np.array_equal(read_video(folder / "mask.mp4", "gray")[0] > 127, masks > 0)
-    assert square.iou(masks > 0, TRUTH) > 0.8
+    assert iou(masks > 0, TRUTH) > 0.8
 
 
 def test_each_video_shows_what_its_name_says(folder):
@@ -66,7 +67,7 @@ def test_each_video_shows_what_its_name_says(folder):
 def test_the_cutout_is_opaque_on_the_object_and_clear_elsewhere(folder):
     rgba = read_video(folder / "cutout.mov", "rgba")[0]
     assert rgba[SQUARE] == pytest.approx([*FRAMES[SQUARE].tolist(), 255], abs=6)
-    assert square.iou(rgba[..., 3] > 127, TRUTH) > 0.85
+    assert iou(rgba[..., 3] > 127, TRUTH) > 0.85
     assert not rgba[:, :20, :, 3].any()
 
 
@@ -118,7 +119,7 @@ def test_deep_footage_keeps_its_units_and_can_be_seen(tmp_path, dtype, gain, off
 @pytest.mark.parametrize(("name", "delay"), [("a.mp4", 0), ("a.ts", 30)])
 def test_clips_are_padded_and_keep_their_sound_in_step(tmp_path, name, delay):
     frames, _ = square.scene(90, present=[*range(3, 10), *range(50, 60)])
-    video = square.save_video(tmp_path / name, frames, beep_at=5.5, delay=delay)
+    video = save_video(tmp_path / name, frames, beep_at=5.5, delay=delay)
     clips = bgsub.run(video, tmp_path, write="clips", scale=0.5, gray=True).folder / "clips"
     assert sorted(path.name for path in clips.iterdir()) == [
         "001.jpg",
@@ -179,11 +180,13 @@ def test_regions_cut_the_masks_after_the_least_area_is_applied(tmp_path):
         ({"exclude": ["0,0,50,-1,9,9"]}, "outside the 128×96 frame"),
         ({"regions": ["0,0,9,9"], "exclude": ["0,0,20,20"]}, "no part of the frame"),
         ({"regions": ["small.png"]}, "is 8×6, but the frame is 128×96"),
+        ({"regions": ["clear.png"]}, "is all white"),
         ({"regions": ["absent.png"]}, "no such file"),
     ],
 )
 def test_a_region_that_does_not_fit_is_an_error(tmp_path, monkeypatch, choices, message):
     monkeypatch.chdir(tmp_path)
+    cv2.imwrite("clear.png", np.dstack([np.ones((96, 128, 3)), TRUTH[10]]).astype(np.uint8) * 255)
     cv2.imwrite("small.png", np.full((6, 8), 255, np.uint8))
     with pytest.raises(bgsub.BgsubError, match=message):
         bgsub.run(FRAMES, **choices)

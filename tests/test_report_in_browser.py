@@ -6,10 +6,11 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from helpers import save_video
 from selenium import webdriver
 from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
-from square import SIDE, TOP, WIDTH, left_edge, save_video, scene
+from square import SIDE, TOP, WIDTH, left_edge, scene
 
 import bgsub
 

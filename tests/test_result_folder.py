@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import sys
 import threading
 from itertools import count
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import cv2
 import pytest
 import square
-from square import contents
+from helpers import contents, posix_only, read_video, save_video, start_bgsub, wait_for
 
 import bgsub
 from bgsub import BgsubError
@@ -22,13 +21,12 @@ from bgsub.io.results import ResultFolder
 
 FRAMES, _ = square.scene(12)
 FOLDER = Path("results/clip")
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and limits")
 
 
 @pytest.fixture(autouse=True)
 def clip(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return square.save_video(tmp_path / "clip.mp4", FRAMES)
+    return save_video(tmp_path / "clip.mp4", FRAMES)
 
 
 class AtFrame(Observer):
@@ -62,7 +60,7 @@ def test_only_what_is_missing_is_written():
     ("change", "choices", "message"),
     [
         (lambda: None, {"sensitivity": 2}, r"other settings \(sensitivity\)"),
-        (lambda: square.save_video("clip.mp4", FRAMES[::-1]), {}, "other footage"),
+        (lambda: save_video("clip.mp4", FRAMES[::-1]), {}, "other footage"),
         (lambda: cv2.imwrite("region.png", FRAMES[0]), {}, r"other settings \(regions\)"),
         (lambda: os.truncate(FOLDER / "mask.mp4", 99), {}, "has changed"),
     ],
@@ -138,7 +136,7 @@ def test_a_second_run_into_the_same_folder_is_turned_away():
     tried = []
     bgsub.run("clip.mp4", observer=AtFrame(second_run))
     assert tried
-    assert len(square.read_video(FOLDER / "mask.mp4")[0]) == 12
+    assert len(read_video(FOLDER / "mask.mp4")[0]) == 12
 
 
 def test_an_interrupted_overwrite_keeps_the_earlier_result_and_leaves_no_threads():
@@ -192,8 +190,8 @@ def test_a_kill_at_any_step_of_publishing_loses_nothing(tmp_path, monkeypatch):
 @posix_only
 @pytest.mark.parametrize(("sent", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
 def test_after_a_signal_running_again_just_works(sent, status):
-    process = square.start_bgsub("run", "clip.mp4", "--scale", 12, "--write", "mask,masks")
-    square.wait_for(lambda: any(FOLDER.glob(".unfinished/masks/*")))
+    process = start_bgsub("run", "clip.mp4", "--scale", 12, "--write", "mask,masks")
+    wait_for(lambda: any(FOLDER.glob(".unfinished/masks/*")))
     process.send_signal(getattr(signal, sent))
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode == status

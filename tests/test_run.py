@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 import pytest
 import square
+from helpers import iou, read_summary, read_video, save_video
 
 import bgsub
 from bgsub.cli import main
 from bgsub.engine import offline
+from bgsub.engine.observer import Observer
 
 FRAMES, TRUTH = square.scene()
 
@@ -20,7 +22,7 @@ FRAMES, TRUTH = square.scene()
 @pytest.fixture(autouse=True)
 def clip(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return square.save_video(tmp_path / "clip.mp4", FRAMES)
+    return save_video(tmp_path / "clip.mp4", FRAMES)
 
 
 def test_with_no_options_it_writes_three_videos_and_a_summary(tmp_path, capsys):
@@ -29,7 +31,7 @@ def test_with_no_options_it_writes_three_videos_and_a_summary(tmp_path, capsys):
     names = {path.name for path in folder.iterdir()}
     assert names == {"background.mp4", "mask.mp4", "side_by_side.mp4", "summary.json"}
     facts = {"format": 1, "frames": 30, "width": 128, "height": 96, "duration": 3, "complete": True}
-    summary = square.read_summary(folder)
+    summary = read_summary(folder)
     assert facts.items() <= summary.items()
     assert summary["settings"]["method"] == "rpca"
     assert summary["timings"]["seconds"] > 0
@@ -42,6 +44,7 @@ def test_a_span_keeps_its_place_in_the_input(tmp_path, capsys):
     )
     masks = sorted(path.stem for path in (tmp_path / "results/clip/masks").iterdir())
     assert masks == [f"{number:06}" for number in range(11, 26)]
+    assert read_summary(tmp_path / "results/clip")["first_frame"] == 10
     assert capsys.readouterr() == ("", "")
 
 
@@ -50,7 +53,7 @@ def test_a_glob_of_images_is_one_input_named_for_its_folder(tmp_path):
     for index, image in enumerate(FRAMES):
         cv2.imwrite(f"shot/{index}.png", image)
     assert main(["run", *sorted(map(str, tmp_path.glob("shot/*"))), "--write", "events"]) == 0
-    assert square.read_summary(tmp_path / "results/shot")["frames"] == 30
+    assert read_summary(tmp_path / "results/shot")["frames"] == 30
 
 
 @pytest.mark.parametrize("name", ["absent.mp4", "text.mp4", "two\nlines.mp4"])
@@ -63,16 +66,14 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, capsys, name):
 
 
 def test_damaged_input_gives_what_can_be_read_and_says_so_each_time(tmp_path, capsys):
-    whole = square.save_video(tmp_path / "cut.mkv", FRAMES).read_bytes()
+    whole = save_video(tmp_path / "cut.mkv", FRAMES).read_bytes()
     (tmp_path / "cut.mkv").write_bytes(whole[: len(whole) * 2 // 3])
     for _ in range(2):
         assert main(["run", "cut.mkv", "--quiet"]) == 3
         assert "could be read" in capsys.readouterr().err
-    summary = square.read_summary(tmp_path / "results/cut")
+    summary = read_summary(tmp_path / "results/cut")
     assert summary["complete"] is False
-    assert (
-        10 < summary["frames"] == len(square.read_video(tmp_path / "results/cut/mask.mp4")[0]) < 30
-    )
+    assert 10 < summary["frames"] == len(read_video(tmp_path / "results/cut/mask.mp4")[0]) < 30
     with pytest.warns(RuntimeWarning, match="could be read"):
         assert len(list(bgsub.separate("cut.mkv"))) == summary["frames"]
 
@@ -101,7 +102,7 @@ def test_tiny_black_footage_gives_every_output(tmp_path, shape):
         "background,mask,side-by-side,foreground,overlay,masks,plate,stacks,cutout,clips,regions"
     )
     assert main(["run", "tiny.npy", "--write", every]) == 0
-    assert square.read_summary(tmp_path / "results/tiny")["frames_with_motion"] == 0
+    assert read_summary(tmp_path / "results/tiny")["frames_with_motion"] == 0
 
 
 def test_a_terminal_gets_a_bar_and_notices_are_shown_and_kept(tmp_path, monkeypatch):
@@ -116,7 +117,19 @@ def test_a_terminal_gets_a_bar_and_notices_are_shown_and_kept(tmp_path, monkeypa
     assert main(["run", "clip.mp4", "--write", "events"]) == 0
     assert "separating" in terminal.getvalue()
     assert "a cut at 1.0 s" in terminal.getvalue()
-    assert square.read_summary(tmp_path / "results/clip")["notices"] == ["a cut at 1.0 s"]
+    assert read_summary(tmp_path / "results/clip")["notices"] == ["a cut at 1.0 s"]
+
+
+@pytest.mark.parametrize(
+    "job", [lambda *a, **k: list(bgsub.separate(*a, method="pca", **k)), bgsub.run, bgsub.compare]
+)
+def test_an_observer_is_heard_even_if_it_is_falsy(job):
+    class Stages(list, Observer):
+        def progress(self, stage, done, total):
+            self.append(stage)
+
+    job(FRAMES[:4], observer=(stages := Stages()))
+    assert stages
 
 
 def test_help_loads_no_numerical_library():
@@ -133,7 +146,7 @@ def test_separate_keeps_the_type_of_an_array():
     assert [s.index for s in separations] == list(range(30))
     assert np.array_equal([s.frame for s in separations], frames)
     assert separations[0].background.dtype == np.uint16
-    assert square.iou(np.stack([s.mask for s in separations]) == 255, TRUTH) > 0.8
+    assert iou(np.stack([s.mask for s in separations]) == 255, TRUTH) > 0.8
 
 
 def test_leaving_separate_early_leaves_no_threads():

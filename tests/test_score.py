@@ -191,18 +191,11 @@ def test_a_result_scores_as_its_masks_do_in_memory(write, choices, tmp_path, sce
     choices = {"method": "pca", **choices}
     expected = [count(s.mask, TRUTH[s.index]) for s in bgsub.separate(clip, **choices)]
     result = bgsub.run(clip, tmp_path / "results", write=write, **choices)
+    shutil.rmtree(clip)  # The summary says all that is needed.
     found = bgsub.score(result.folder, scene)
     assert found.frames == len(expected)
     assert found.f_measure == sum(expected, Counts()).f_measure
     assert len(found.notes) == (len(choices) > 1)
-
-
-def test_a_video_that_starts_at_a_time_needs_its_footage(tmp_path, scene):
-    clip = save(tmp_path / "clip", MASKS)
-    result = bgsub.run(clip, tmp_path / "results", write="mask", start="0.1s", method="pca")
-    shutil.rmtree(clip)
-    with pytest.raises(bgsub.BgsubError, match="first frame is unknown"):
-        bgsub.score(result.folder, scene)
 
 
 def test_command(scene, masks, capsys):

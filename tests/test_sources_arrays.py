@@ -5,15 +5,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from helpers import read_frames
 
 from bgsub.errors import InputError
 from bgsub.io.sources import open_source
 
 CLIP = np.random.default_rng(0).integers(0, 120, (20, 12, 18, 3), np.uint8)
-
-
-def read(what, **options):
-    return np.stack([frame.picture.array() for frame in open_source(what, **options).frames()])
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", ">u2", "i2", "u4", "i8", "f2", ">f4", "f8"])
@@ -26,16 +23,16 @@ def test_every_type_keeps_its_values(tmp_path, dtype, order):
         assert plane.dtype == clip.dtype.newbyteorder("=")
         assert type(plane) is np.ndarray
         assert plane.flags.c_contiguous
-        np.testing.assert_array_equal(read(what), clip)
+        np.testing.assert_array_equal(read_frames(what), clip)
     halved = clip.astype(float).reshape(20, 6, 2, 9, 2, 3).mean((2, 4)) @ [0.299, 0.587, 0.114]
-    np.testing.assert_allclose(read(clip, gray=True, scale=0.5), halved, atol=1.01)
+    np.testing.assert_allclose(read_frames(clip, gray=True, scale=0.5), halved, atol=1.01)
 
 
 def test_alpha_bool_lists_and_single_pixels():
-    np.testing.assert_array_equal(read(np.concatenate([CLIP, CLIP[..., :1]], 3)), CLIP)
-    np.testing.assert_array_equal(read(CLIP[..., :1] > 60), (CLIP[..., 0] > 60) * 255)
-    np.testing.assert_array_equal(read(list(CLIP)), CLIP)
-    assert read(CLIP[:, :1, :1], scale=0.1).shape == (20, 1, 1, 3)
+    np.testing.assert_array_equal(read_frames(np.concatenate([CLIP, CLIP[..., :1]], 3)), CLIP)
+    np.testing.assert_array_equal(read_frames(CLIP[..., :1] > 60), (CLIP[..., 0] > 60) * 255)
+    np.testing.assert_array_equal(read_frames(list(CLIP)), CLIP)
+    assert read_frames(CLIP[:, :1, :1], scale=0.1).shape == (20, 1, 1, 3)
 
 
 def test_an_array_is_not_copied_whole():
@@ -149,4 +146,4 @@ def test_shrinking_averages_noise_and_keeps_things_in_place(scale):
     ramp = np.arange(200, dtype=np.float32) + 0.5
     noise = np.random.default_rng(0).normal(0, 1, (2, 200, 200)).astype(np.float32)
     centres = (np.arange(round(200 * scale)) + 0.5) / scale
-    assert np.std(read(ramp + noise, scale=scale) - centres) < 1.4 * scale
+    assert np.std(read_frames(ramp + noise, scale=scale) - centres) < 1.4 * scale

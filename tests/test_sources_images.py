@@ -7,6 +7,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from helpers import read_frames
 from PIL import Image, ImageOps
 
 from bgsub.errors import InputError
@@ -17,13 +18,6 @@ _t, _y, _x = np.mgrid[:N, :H, :W]
 CLIP = np.stack([20 + 6 * _x, 30 + 8 * _y, 15 * _t], -1).astype(np.uint8)
 DEEP = (_x * 100 + _y * 7 + _t * 50).astype(np.uint16)
 IMAGES = [Image.fromarray(frame) for frame in CLIP]
-
-
-def read(what, **options):
-    footage = open_source(what, **options)
-    frames = np.stack([frame.picture.array() for frame in footage.frames()])
-    assert footage.damage is None
-    return frames
 
 
 def save(folder, images=IMAGES, name="frame{}.png", **options):
@@ -46,9 +40,9 @@ def test_an_untidy_folder_and_a_glob(tmp_path):
         (tmp_path / stray).write_text("no picture")
     (tmp_path / "old1.png").mkdir()
     IMAGES[0].save(tmp_path / "background.jpg")
-    np.testing.assert_array_equal(read(tmp_path), CLIP)
-    np.testing.assert_array_equal(read(sorted(map(str, paths))), CLIP)
-    np.testing.assert_array_equal(read(tmp_path.glob("kép*.PNG")), CLIP)
+    np.testing.assert_array_equal(read_frames(tmp_path), CLIP)
+    np.testing.assert_array_equal(read_frames(sorted(map(str, paths))), CLIP)
+    np.testing.assert_array_equal(read_frames(tmp_path.glob("kép*.PNG")), CLIP)
     assert open_source(tmp_path).paths == tuple(paths)
 
 
@@ -62,7 +56,7 @@ def test_an_untidy_folder_and_a_glob(tmp_path):
 def test_stills_look_as_they_do_in_a_viewer(tmp_path, suffix, mode):
     paths = save(tmp_path, [image.convert(mode) for image in IMAGES[:3]], "{}." + suffix)
     shown = [Image.open(path).convert("L" if mode[0] in "L1" else "RGB") for path in paths]
-    frames = read(tmp_path)
+    frames = read_frames(tmp_path)
     assert frames.dtype == np.uint8
     np.testing.assert_allclose(frames, np.stack(shown), atol=2)
 
@@ -71,7 +65,7 @@ def test_stills_look_as_they_do_in_a_viewer(tmp_path, suffix, mode):
 def test_sixteen_bit_png_keeps_its_depth(tmp_path, frames):
     for number, frame in enumerate(frames):
         (tmp_path / f"{number}.png").write_bytes(imagecodecs.png_encode(frame))
-    np.testing.assert_array_equal(read(tmp_path), frames, strict=True)
+    np.testing.assert_array_equal(read_frames(tmp_path), frames, strict=True)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
@@ -82,7 +76,7 @@ def test_exif_orientation(tmp_path, suffix, tag):
     save(tmp_path, IMAGES[:2], "{}." + suffix, exif=exif)
     tagged = IMAGES[0].copy()
     tagged.getexif()[0x0112] = tag
-    np.testing.assert_allclose(read(tmp_path)[0], ImageOps.exif_transpose(tagged), atol=16)
+    np.testing.assert_allclose(read_frames(tmp_path)[0], ImageOps.exif_transpose(tagged), atol=16)
 
 
 def test_mixed_formats_and_a_gray_frame_among_colour(tmp_path):
@@ -92,7 +86,7 @@ def test_mixed_formats_and_a_gray_frame_among_colour(tmp_path):
     with pytest.raises(InputError, match=r"both frame4\.bmp and frame4\.png"):
         open_source(tmp_path)
     paths[3].unlink()
-    np.testing.assert_array_equal(read(tmp_path)[1:], CLIP[1:])
+    np.testing.assert_array_equal(read_frames(tmp_path)[1:], CLIP[1:])
 
 
 @pytest.mark.parametrize(
@@ -105,8 +99,8 @@ def test_mixed_formats_and_a_gray_frame_among_colour(tmp_path):
 def test_a_frame_unlike_the_others_is_named(tmp_path, odd, cause):
     odd.save(save(tmp_path)[3])
     with pytest.raises(InputError, match=cause):
-        read(tmp_path)
-    assert len(read(tmp_path, end=3)) == 3
+        read_frames(tmp_path)
+    assert len(read_frames(tmp_path, end=3)) == 3
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "bmp"])
@@ -147,7 +141,7 @@ def test_one_image_is_only_a_reference(tmp_path):
     (path,) = save(tmp_path, IMAGES[:1])
     with pytest.raises(InputError, match="only one frame"):
         open_source(path)
-    np.testing.assert_array_equal(read(path, still_ok=True), CLIP[:1])
+    np.testing.assert_array_equal(read_frames(path, still_ok=True), CLIP[:1])
 
 
 @pytest.mark.parametrize("suffix", ["gif", "png", "webp"])
@@ -157,7 +151,9 @@ def test_animations_keep_their_delays(tmp_path, suffix):
     footage = open_source(path)
     times = [frame.time for frame in footage.frames()]
     np.testing.assert_allclose([*times, footage.duration], np.cumsum([0, *delays]) / 1000)
-    np.testing.assert_allclose(read(path, start=3), CLIP[3:], atol=20 if suffix == "gif" else 0)
+    np.testing.assert_allclose(
+        read_frames(path, start=3), CLIP[3:], atol=20 if suffix == "gif" else 0
+    )
 
 
 def page_by_page(path, frames, **options):
@@ -189,8 +185,8 @@ STACKS = {
 @pytest.mark.parametrize("kind", STACKS)
 def test_stacks(tmp_path, kind, frames):
     STACKS[kind](tmp_path / "stack.tif", frames)
-    np.testing.assert_array_equal(read(tmp_path / "stack.tif"), frames, strict=True)
-    np.testing.assert_array_equal(read(tmp_path / "stack.tif", start=7), frames[7:])
+    np.testing.assert_array_equal(read_frames(tmp_path / "stack.tif"), frames, strict=True)
+    np.testing.assert_array_equal(read_frames(tmp_path / "stack.tif", start=7), frames[7:])
 
 
 @pytest.mark.parametrize("kind", [kind for kind in STACKS if kind != "ome"])
@@ -215,13 +211,13 @@ def test_a_cut_stack_gives_its_whole_frames(tmp_path, capfd, kind):
 )
 def test_channels_become_colours(tmp_path, order, options):
     tifffile.imwrite(tmp_path / "stack.tif", CLIP.transpose(order), **options)
-    np.testing.assert_array_equal(read(tmp_path / "stack.tif"), CLIP)
+    np.testing.assert_array_equal(read_frames(tmp_path / "stack.tif"), CLIP)
 
 
 @pytest.mark.parametrize("frames", [DEEP[:2], DEEP[:, :1, :1]])
 def test_tiny_stacks_whatever_their_suffix(tmp_path, frames):
     tifffile.imwrite(tmp_path / "stack", frames)
-    np.testing.assert_array_equal(read(tmp_path / "stack"), frames)
+    np.testing.assert_array_equal(read_frames(tmp_path / "stack"), frames)
 
 
 def test_three_frames_saved_as_colour_planes_get_advice(tmp_path):
@@ -234,8 +230,8 @@ def test_signed_and_inverted_stacks(tmp_path):
     signed = DEEP.astype(np.int16) - 2000
     tifffile.imwrite(tmp_path / "signed.tif", signed)
     tifffile.imwrite(tmp_path / "inverted.tif", ~DEEP, photometric="miniswhite")
-    np.testing.assert_array_equal(read(tmp_path / "signed.tif"), signed, strict=True)
-    np.testing.assert_array_equal(read(tmp_path / "inverted.tif"), DEEP, strict=True)
+    np.testing.assert_array_equal(read_frames(tmp_path / "signed.tif"), signed, strict=True)
+    np.testing.assert_array_equal(read_frames(tmp_path / "inverted.tif"), DEEP, strict=True)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from helpers import read_frames
 
 from bgsub.errors import InputError
 from bgsub.frames import Yuv
@@ -61,13 +62,6 @@ def write(
     return path
 
 
-def read(path, **options):
-    footage = open_source(path, **options)
-    frames = np.stack([frame.picture.array() for frame in footage.frames()])
-    assert footage.damage is None
-    return frames
-
-
 def listing(frames):
     return [(f.index, round(f.time, 6), f.picture.array().tobytes()) for f in frames]
 
@@ -101,7 +95,7 @@ KINDS = {
 def test_every_pass_and_span_agrees(tmp_path, monkeypatch, name, threads):
     monkeypatch.setenv("BGSUB_THREADS", threads)
     path = write(tmp_path / name, **KINDS[name])
-    assert_alike(read(path), CLIP)
+    assert_alike(read_frames(path), CLIP)
     footage = open_source(path)
     whole = listing(footage.frames())
     assert [frame[:2] for frame in whole] == [(i, round(i / 25, 6)) for i in range(N)]
@@ -134,13 +128,13 @@ def test_ordinary_video_stays_yuv(tmp_path, matrix, code, full_range):
     tags = {"colorspace": code, "color_range": 1 + full_range}
     path = write(tmp_path / "a.mp4", frames=CLIP[:3], tags=tags, convert=convert)
     assert next(open_source(path).frames()).picture.yuv == Yuv(matrix, full_range)
-    np.testing.assert_allclose(read(path)[:, 4, [4, -4]], CLIP[:3, 4, [4, -4]], atol=4)
-    np.testing.assert_allclose(read(path, gray=True)[:, 32, 8], 240, atol=3)
+    np.testing.assert_allclose(read_frames(path)[:, 4, [4, -4]], CLIP[:3, 4, [4, -4]], atol=4)
+    np.testing.assert_allclose(read_frames(path, gray=True)[:, 32, 8], 240, atol=3)
 
 
 def test_odd_sizes_are_scaled_on_the_planes(tmp_path):
     path = write(tmp_path / "a.webm", "libvpx-vp9", options=VP9, frames=CLIP[:3, :-1, :-1])
-    assert_alike(read(path), CLIP[:3, :-1, :-1])
+    assert_alike(read_frames(path), CLIP[:3, :-1, :-1])
     planes = next(open_source(path, scale=0.32).frames()).picture.planes
     assert [plane.shape for plane in planes] == [(15, 25), (8, 13), (8, 13)]
 
@@ -161,7 +155,7 @@ def test_phone_clips_come_upright(tmp_path, matrix, store):
     data, (a, b, c, d) = bytearray(path.read_bytes()), (value << 16 for value in matrix)
     struct.pack_into(">5i", data, data.index(b"tkhd") + 44, a, b, 0, c, d)
     path.write_bytes(data)
-    assert_alike(read(path), CLIP[:3])
+    assert_alike(read_frames(path), CLIP[:3])
 
 
 def test_wide_pixels_are_made_square(tmp_path):
@@ -169,7 +163,7 @@ def test_wide_pixels_are_made_square(tmp_path):
         tmp_path / "a.mp4", frames=CLIP[:3, :, ::2], tags={"sample_aspect_ratio": Fraction(2)}
     )
     assert open_source(path, scale=0.5).full_size == (W, H)
-    assert_alike(read(path), CLIP[:3], within=6)
+    assert_alike(read_frames(path), CLIP[:3], within=6)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
@@ -190,15 +184,15 @@ def test_a_clock_that_restarts_goes_on(tmp_path):
 
 def test_an_edit_list_hides_frames(tmp_path):
     path = write(tmp_path / "a.mp4", stamps=range(-5, N - 5))
-    assert_alike(read(path), CLIP[5:])
-    assert_alike(read(path, start=20), CLIP[25:])
+    assert_alike(read_frames(path), CLIP[5:])
+    assert_alike(read_frames(path, start=20), CLIP[25:])
 
 
 def test_depth_is_kept(tmp_path):
     gray = CLIP[:3, ..., 0] * np.uint16(16) + np.uint16(3)
     path = write(tmp_path / "gray.mkv", "ffv1", "gray16le", {}, frames=gray)
-    np.testing.assert_array_equal(read(path), gray, strict=True)
-    frames = read(write(tmp_path / "ten.mkv", "ffv1", "yuv420p10le", {}, frames=CLIP[:3]))
+    np.testing.assert_array_equal(read_frames(path), gray, strict=True)
+    frames = read_frames(write(tmp_path / "ten.mkv", "ffv1", "yuv420p10le", {}, frames=CLIP[:3]))
     assert frames.dtype == np.uint16
     assert_alike(frames / 257, CLIP[:3])
 
@@ -229,7 +223,7 @@ def test_hdr_is_not_washed_out(tmp_path, transfer, code):
         tmp_path / "a.mp4", layout="yuv444p10le", options={"qp": "0"}, tags=tags,
         frames=(frames * 64).astype(np.uint16),
     )  # fmt: skip
-    shown = read(path)[0] / 257
+    shown = read_frames(path)[0] / 257
     np.testing.assert_allclose(shown[4, [4, 40, -4]], CLIP[0, 4, [4, 40, -4]], atol=10)
     assert 215 < shown[32, 8].mean() < 245
 
@@ -238,7 +232,7 @@ def test_interlaced_video_loses_its_combs(tmp_path):
     woven = CLIP[:4].copy()
     woven[:, 1::2] = CLIP[8:12, 1::2]
     path = write(tmp_path / "a.mp4", options=X264 | {"flags": "+ildct+ilme"}, frames=woven)
-    np.testing.assert_allclose(read(path)[:, 26:38], CLIP[:4, 26:38], atol=20)
+    np.testing.assert_allclose(read_frames(path)[:, 26:38], CLIP[:4, 26:38], atol=20)
 
 
 DAMAGED = {name: KINDS[name] for name in ("h264.mkv", "vp9.webm", "mpeg4.avi", "mjpeg.avi")} | {
@@ -256,7 +250,7 @@ def test_a_cut_file_gives_what_it_has(tmp_path, name):
     assert 18 < count < 34
     assert footage.damage.startswith(str(path))
     assert f"; {count} " in footage.damage
-    assert_alike(read(path, end=15), CLIP[:15])
+    assert_alike(read_frames(path, end=15), CLIP[:15])
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])
@@ -264,7 +258,7 @@ def test_a_cut_file_gives_what_it_has(tmp_path, name):
 def test_reading_goes_on_after_a_damaged_stretch(tmp_path, monkeypatch, name, threads):
     monkeypatch.setenv("BGSUB_THREADS", threads)
     path = write(tmp_path / name, **(KINDS | DAMAGED)[name])
-    last, data = read(path)[-1], bytearray(path.read_bytes())
+    last, data = read_frames(path)[-1], bytearray(path.read_bytes())
     data[len(data) * 30 // 100 : len(data) * 40 // 100] = bytes(
         len(data) * 40 // 100 - len(data) * 30 // 100
     )
@@ -282,7 +276,7 @@ def test_a_change_of_size_is_named(tmp_path):
     path = write(tmp_path / "a.ts")
     path.write_bytes(path.read_bytes() + small.read_bytes())
     with pytest.raises(InputError, match="size changes from 80x48 to 40x24 at frame 48"):
-        read(path)
+        read_frames(path)
 
 
 def test_bad_files_name_their_cause(tmp_path):
@@ -324,4 +318,4 @@ def test_a_latin1_title_is_no_obstacle(tmp_path):
     path = write(tmp_path / "a.avi", **KINDS["mjpeg.avi"])
     assert b"Lavf" in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
-    assert_alike(read(path), CLIP)
+    assert_alike(read_frames(path), CLIP)

@@ -3,7 +3,7 @@ import shutil
 import av
 import numpy as np
 import pytest
-from square import read_video
+from helpers import read_video
 
 from bgsub.errors import BgsubError
 from bgsub.frames import Picture, Yuv

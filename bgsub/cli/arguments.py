@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from bgsub.errors import InputError
+from bgsub.io.sources import Position
 from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, parse_outputs
 
 T = TypeVar("T")
@@ -29,6 +30,16 @@ def add_write(parser: argparse.ArgumentParser) -> None:
         "--write", type=checked(parse_outputs), action="extend", metavar="NAME,...",
         help=f"any of {', '.join(OUTPUTS)} (default: {','.join(DEFAULT_OUTPUTS)})",
     )  # fmt: skip
+
+
+def add_span(add_argument: Callable[..., object]) -> None:
+    """--start and --end."""
+    place = checked(lambda text: Position.parse(text).value)
+    add_argument(
+        "--start", type=place, metavar="TIME",
+        help="begin at a frame (90, counted from 0) or a time (12.5s, 01:30)",
+    )  # fmt: skip
+    add_argument("--end", type=place, metavar="TIME", help="stop before this frame or time")
 
 
 def checked(parse: Callable[[str], T]) -> Callable[[str], T]:

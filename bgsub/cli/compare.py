@@ -5,9 +5,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bgsub.cli.arguments import add_output, checked, positive
+from bgsub.cli.arguments import add_output, add_span, checked, positive
 from bgsub.cli.console import DAMAGED, DONE, Progress, say, say_table, warn
-from bgsub.io.sources import Position
 from bgsub.jobs.comparison import DEFAULT_METHODS, METHODS, parse_methods
 from bgsub.jobs.cores import share_cores
 from bgsub.threads import budget
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    place = checked(lambda text: Position.parse(text).value)
     # fmt: off
     add = parser.add_argument
     add("input", type=Path, metavar="INPUT",
@@ -31,9 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to read").add_argument
     add("--scale", type=positive, metavar="F",
         help="resize first: 0.5 is half the width (default: as large as pcp allows)")
-    add("--start", type=place, metavar="TIME",
-        help="begin at a frame (90, counted from 0) or a time (12.5s, 01:30)")
-    add("--end", type=place, metavar="TIME", help="stop before this frame or time")
+    add_span(add)
     # fmt: on
 
 
@@ -73,4 +69,6 @@ def _report(result: "Result") -> None:
         say_table(*table(facts))
     say("")
     say(facts["verdict"])
-    say(f"Done in {facts['timings']['seconds']:.1f} s. Open {result.folder / 'report.html'}")
+    done = "Done in {seconds:.1f} s".format_map(facts["timings"])
+    status = f"{result.folder} is up to date" if result.up_to_date else done
+    say(f"{status}. Open {result.folder / 'report.html'}")

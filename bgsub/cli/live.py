@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import signal
 import threading
 from collections.abc import Callable, Generator
@@ -48,6 +49,7 @@ def execute(args: argparse.Namespace) -> int:
     address = parse_address(args.camera)
     write = DEFAULT_OUTPUTS if args.write is None else parse_outputs(args.write)
     share_cores(budget())
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # We say why a camera fails to open.
     from bgsub.io.camera.camera import Camera, connect
     from bgsub.jobs.live import Recording, new_folder, warm_up
 

@@ -6,10 +6,17 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bgsub.cli.arguments import add_output, add_write, checked, not_negative, positive, whole
+from bgsub.cli.arguments import (
+    add_output,
+    add_span,
+    add_write,
+    checked,
+    not_negative,
+    positive,
+    whole,
+)
 from bgsub.cli.console import Progress, exit_status, file_names, say, say_motion
 from bgsub.engine.settings import METHODS
-from bgsub.io.sources import Position
 from bgsub.jobs.cores import share_cores
 from bgsub.jobs.options import DEFAULT_OUTPUTS, Options, parse_outputs, parse_region
 from bgsub.threads import budget
@@ -19,7 +26,6 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    place = checked(lambda text: Position.parse(text).value)
     region = checked(parse_region)
     # fmt: off
     add = parser.add_argument
@@ -31,9 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to read").add_argument
     add("--gray", action="store_true", help="ignore colour")
     add("--scale", type=positive, metavar="F", help="resize first: 0.5 is half the width")
-    add("--start", type=place, metavar="TIME",
-        help="begin at a frame (90, counted from 0) or a time (12.5s, 01:30)")
-    add("--end", type=place, metavar="TIME", help="stop before this frame or time")
+    add_span(add)
 
     add = parser.add_argument_group("what counts as foreground").add_argument
     add("--method", choices=METHODS,

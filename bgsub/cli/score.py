@@ -21,7 +21,7 @@ def execute(args: argparse.Namespace) -> int:
     from bgsub.jobs.score import score
 
     found = score(args.masks, args.truth)
-    ratios = {name: getattr(found, name) for name in ("precision", "recall", "f_measure", "iou")}
+    ratios = found.ratios()
     if args.json:
         print(json.dumps({"format": FORMAT, **ratios, **asdict(found)}, indent=2))
         return DONE

@@ -8,8 +8,8 @@ from tkinter import font
 
 from bgsub.errors import BgsubError
 from bgsub.frames import Picture, Pixels, Separation
-from bgsub.io.sources.pixels import resized
 from bgsub.jobs.live import Recording
+from bgsub.vision.pictures import resize
 
 PANELS = ("Input", "Background", "Mask")
 DARK, BAR, BUTTON, HOVER = "#14171c", "#1e232b", "#2e3540", "#414b5a"
@@ -137,7 +137,7 @@ class Window:
         mask = Picture((separation.mask,))
         pictures = separation.frame_picture, separation.background_picture, mask
         for photo, picture in zip(self._photos, pictures, strict=True):
-            photo.configure(data=_netpbm(resized(picture, *self._size).array()))
+            photo.configure(data=_netpbm(resize(picture, *self._size).array()))
 
     def _describe(self, seconds: float) -> None:
         recording, outage = self._recording, self._recording.camera.outage

@@ -1,6 +1,6 @@
 """A folder of results, which appear whole or not at all.
 
-Files are made in a hidden folder inside it and moved out when all are done, summary.json last.
+Files are made in a hidden folder inside it and moved out when all are done, the summary last.
 The summary lists them, which is how bgsub later tells its own files from the user's.
 """
 
@@ -23,7 +23,7 @@ Summary = dict[str, Any]
 
 @dataclass(frozen=True)
 class Result:
-    """Where the files are, what their summary.json says, and whether they were there already."""
+    """Where the files are, what their summary says, and whether they were there already."""
 
     folder: Path
     summary: Summary
@@ -43,47 +43,45 @@ def writing_to(folder: Path) -> Generator[None, None, None]:
 
 
 def write_summary(
-    folder: Path, facts: Mapping[str, Any], files: Mapping[str, int] | None = None
+    path: Path, facts: Mapping[str, Any], files: Mapping[str, int] | None = None
 ) -> Summary:
-    """Save summary.json, whole or not at all. It lists `files`, or else all that is there."""
-    files = _list_files(folder) if files is None else files
+    """Save a summary, whole or not at all. It lists `files`, or else all that is beside it."""
+    files = _list_files(path.parent) if files is None else files
     summary = {"format": FORMAT, "bgsub": __version__, **facts, "files": files}
-    draft = folder / f"{SUMMARY}.part"
+    draft = path.with_suffix(".part")
     draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    draft.rename(folder / SUMMARY)
+    draft.rename(path)
     return summary
 
 
 class ResultFolder:
-    """The results of one job.
+    """The results of one job. Jobs whose summaries have other names can share the folder.
 
     with folder.claim() as drafts:
-        folder.check_room(["mask.mp4"], overwrite=overwrite)
+        folder.check_room(["mask.mp4"])
         ...  # write drafts / "mask.mp4"
         folder.publish({"frames": 100})
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._drafts = path / ".unfinished"
-        self._lock = path / ".unfinished.lock"
+    def __init__(self, path: Path, summary_name: str = SUMMARY) -> None:
+        self.path, self._summary_name = path, summary_name
+        hidden = ".unfinished" if summary_name == SUMMARY else f".unfinished-{summary_name}"
+        self._drafts, self._lock = path / hidden, path / f"{hidden}.lock"
 
     def summary(self) -> Summary | None:
         """The summary of the finished result that bgsub left here, if there is one."""
-        return _read_summary(self.path / SUMMARY)
+        return _read_summary(self.path / self._summary_name)
 
-    def check_room(
-        self, names: Iterable[str], *, overwrite: bool, inputs: Iterable[Path] = ()
-    ) -> None:
+    def size(self, name: str) -> int | None:
+        """The bytes in a file, as the summary lists them: 0 for a folder, None if it is missing."""
+        path = self.path / name
+        return None if not path.exists() else 0 if name.endswith("/") else path.stat().st_size
+
+    def check_room(self, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
         """Refuse, before any work is done, if files or folders of these names can't be written."""
         earlier = self.summary()
-        if earlier and not overwrite:
-            raise BgsubError(
-                f"{self.path} holds an earlier result; replace it with --overwrite, "
-                "or choose another folder with -o"
-            )
         ours = earlier["files"] if earlier else {}
-        self._refuse_foreign([*names, SUMMARY], {*ours, SUMMARY} if earlier else set())
+        self._refuse_foreign(names, earlier)
         home = self.path.resolve()
         for path in inputs if ours else ():
             real = path.resolve()
@@ -118,12 +116,8 @@ class ResultFolder:
     def publish(self, facts: Mapping[str, Any], *, keep: Mapping[str, int] = {}) -> Summary:
         """Put the written files in place of the earlier result, but for its files in `keep`."""
         written = _list_files(self._drafts)
-        earlier = self.summary()
-        self._refuse_foreign(
-            [name for name in (*written, SUMMARY) if not name.endswith("/")],
-            {*earlier["files"], SUMMARY} if earlier else set(),
-        )
-        summary = write_summary(self._drafts, facts, {**keep, **written})
+        self._refuse_foreign((name for name in written if not name.endswith("/")), self.summary())
+        summary = write_summary(self._drafts / self._summary_name, facts, {**keep, **written})
         self._settle()
         return summary
 
@@ -132,13 +126,13 @@ class ResultFolder:
 
         Every step can be done again, so the next run completes a move that a kill cut short.
         """
-        if new := _read_summary(self._drafts / SUMMARY):
-            retired = self._drafts / f"{SUMMARY}.old"
+        if new := _read_summary(self._drafts / self._summary_name):
+            retired = self._drafts / "summary.old"
             if self.summary():
-                (self.path / SUMMARY).rename(retired)
+                (self.path / self._summary_name).rename(retired)
             if old := _read_summary(retired):
                 self._remove({n: size for n, size in old["files"].items() if n not in new["files"]})
-            for name in (*new["files"], SUMMARY):
+            for name in (*new["files"], self._summary_name):
                 if name.endswith("/"):
                     (self.path / name).mkdir(exist_ok=True)
                 elif (self._drafts / name).exists():
@@ -154,13 +148,9 @@ class ResultFolder:
             elif self.size(name) == files[name]:
                 (self.path / name).unlink()
 
-    def size(self, name: str) -> int | None:
-        """The bytes in a file, as the summary lists them: 0 for a folder, None if it is missing."""
-        path = self.path / name
-        return None if not path.exists() else 0 if name.endswith("/") else path.stat().st_size
-
-    def _refuse_foreign(self, names: Iterable[str], ours: set[str]) -> None:
-        for name in names:
+    def _refuse_foreign(self, names: Iterable[str], earlier: Summary | None) -> None:
+        ours = {*earlier["files"], self._summary_name} if earlier else set()
+        for name in (*names, self._summary_name):
             path = self.path / name
             usable = name.endswith("/") and path.is_dir() and not any(path.iterdir())
             if name not in ours and os.path.lexists(path) and not usable:

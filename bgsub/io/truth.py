@@ -12,6 +12,7 @@ import numpy as np
 
 from bgsub.errors import InputError
 from bgsub.frames import Mask, Pixels
+from bgsub.io.camera.address import mistaken_address
 from bgsub.io.labels import gain_to_8_bits, is_jpeg, numbered_images, read_levels, to_8_bits
 from bgsub.io.sources.files import StrPath
 from bgsub.vision.scores import LABELS, OUTSIDE
@@ -30,7 +31,8 @@ class Truth(Mapping[int, Mask]):
 
     `numbers` holds the file number of every frame of the footage. Where nothing settles whether
     those start at 0 or at 1, they start at 1 and `settled` is False. `length` is how many frames
-    the scene's input/ has, if there is one, and `size` is the width and height.
+    the scene's input/ has, if there is one, `size` is the width and height, and `paths` are the
+    images that it reads.
     """
 
     def __init__(self, path: StrPath) -> None:
@@ -55,7 +57,9 @@ class Truth(Mapping[int, Mask]):
         height, width = read_levels(self._first).shape
         self.size = width, height
         self._gain = gain_to_8_bits(map(read_levels, files.values()))
-        self._outside = self._read_outside(beside["roi.bmp"]) if "roi.bmp" in beside else None
+        region = beside.get("roi.bmp")
+        self._outside = self._read_outside(region) if region else None
+        self.paths = [*files.values(), *([region] if region else [])]
 
     def require_numbering(self) -> None:
         """Refuse unless it is known which frame of a video each file belongs to."""
@@ -115,7 +119,8 @@ class Truth(Mapping[int, Mask]):
 def _locate(path: Path) -> tuple[Path, Path]:
     """The folder of the images, and that of the scene."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
-        raise InputError(f"{path}: no such folder; give a scene's folder or its groundtruth/")
+        name = mistaken_address(path) or path
+        raise InputError(f"{name}: no such folder; give a scene's folder or its groundtruth/")
     inside = _contents(path)
     for name in _TRUTH_FOLDERS:
         if name in inside:

@@ -2,31 +2,31 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from bgsub.engine.observer import Observer
-from bgsub.errors import BgsubError
 from bgsub.io.report import FILES, write_report
-from bgsub.io.report.folder import ComparisonFolder
 from bgsub.io.report.verdict import verdict
-from bgsub.io.results import Result
+from bgsub.io.results import Result, ResultFolder
 from bgsub.io.sources import Footage, open_source
+from bgsub.io.sources.files import StrPath
 from bgsub.io.truth import Truth
 from bgsub.jobs.comparison import DEFAULT_METHODS, parse_methods
 from bgsub.jobs.comparison.clip import Clip, read_clip
 from bgsub.jobs.comparison.labels import check_truth, read_labels
 from bgsub.jobs.comparison.methods import FITS, Fit, pca_backgrounds
 from bgsub.jobs.comparison.trial import RANKS, Trial, overlap
-from bgsub.jobs.inputs import home, result_name
-from bgsub.jobs.options import StrPath
+from bgsub.jobs.identity import describe_span, truth_fingerprint
+from bgsub.jobs.inputs import location, result_name
 from bgsub.jobs.separate import Input
+from bgsub.jobs.update import update
 from bgsub.lowrank.pca import PCAResult, pca
 from bgsub.vision.comparison import Gallery, Outcome
 from bgsub.vision.display import Display
 
+SUMMARY = "comparison.json"
 Facts = dict[str, Any]
 
 
@@ -47,19 +47,16 @@ def compare(
     The result's `summary` is comparison.json. Raises `BgsubError` where the command would fail.
     Footage that is damaged part-way gives a result whose `summary["complete"]` is false.
     """
-    began, names, observer = time.perf_counter(), parse_methods(methods), observer or Observer()
+    began, names = time.perf_counter(), parse_methods(methods)
+    observer = Observer() if observer is None else observer
     footage = open_source(
         source, gray=True, scale=1 if scale is None else scale, start=start, end=end
     )
     known = None if truth is None else Truth(truth)
     if known:
         check_truth(known, footage)
-    folder = ComparisonFolder(Path(output) / result_name(source))
-    if len(footage.paths) > 1 and footage.paths[0].parent.resolve() == folder.path.resolve():
-        raise BgsubError(f"{folder.path} is the input itself; choose another folder with -o")
 
-    with folder.claim() as drafts:
-        folder.check_room(FILES, overwrite=overwrite, inputs=footage.paths)
+    def make(drafts: Path, _: Sequence[str]) -> Facts:
         scored = list(known or ())
         clip = read_clip(
             source, footage, observer, pcp="pcp" in names, scale=scale, end=end, scored=scored
@@ -83,8 +80,18 @@ def compare(
         write_report(
             drafts, facts, gallery, clip.indices, clip.times, components, observer.progress
         )
-        facts["timings"] = {"seconds": round(time.perf_counter() - began, 3)}
-        return Result(folder.path, folder.publish(facts))
+        return facts | {"timings": {"seconds": round(time.perf_counter() - began, 3)}}
+
+    settings = {
+        "methods": list(names),
+        "scale": scale and float(scale),
+        **describe_span(start, end),
+        "truth": known and truth_fingerprint(known),
+    }
+    folder = ResultFolder(Path(output) / result_name(source), SUMMARY)
+    return update(
+        folder, {"report": FILES}, make, footage=footage, settings=settings, overwrite=overwrite
+    )
 
 
 def _try_methods(
@@ -97,30 +104,35 @@ def _try_methods(
         outcomes[name], entries[name] = trial.measure(name, fit)
         if fit.components is None:
             continue
-        components, chosen = fit.components, fit.components.rank
-        # Centring leaves one direction fewer than there are frames, and those fit every frame.
-        if (most := min(RANKS[-1], min(trial.clip.matrix.shape) - 2)) > chosen:
-            components = pca(trial.clip.matrix, most)
-        if trial.labels:
-            by_rank = trial.search_ranks(components, chosen)
-            entries[name] |= {"f_measure_by_rank": list(map(list, by_rank.items()))}
-            entries[name]["best_rank"] = chosen
-            rank = max(by_rank, key=lambda rank: (by_rank[rank], rank == chosen))
-            if rank != chosen:
-                outcome, entry = trial.measure(name, _at_rank(fit, components, rank, trial.clip))
-                if entry["f_measure"] > entries[name]["f_measure"]:  # On all scored frames too.
-                    outcomes["pca_best"], entries["pca_best"] = outcome, entry
-                    entries[name]["best_rank"] = rank
+        components = fit.components
+        if trial.labels and (best := _best_rank(trial, fit, components, entries[name])):
+            outcomes["pca_best"], entries["pca_best"] = best
     return outcomes, entries, components
 
 
-def _at_rank(fit: Fit, components: PCAResult, rank: int, clip: Clip) -> Fit:
-    backgrounds = pca_backgrounds(components, rank, clip.images)
-    return replace(fit, backgrounds=backgrounds, rank=rank, details={})
+def _best_rank(
+    trial: Trial, fit: Fit, components: PCAResult, entry: Facts
+) -> tuple[Outcome, Facts] | None:
+    """PCA at the rank that scores best, if that beats the chosen one. Adds to PCA's `entry`."""
+    matrix, chosen = trial.clip.matrix, components.rank
+    # Centring leaves one direction fewer than there are frames, and those fit every frame.
+    if (most := min(RANKS[-1], min(matrix.shape) - 2)) > chosen:
+        components = pca(matrix, most)
+    by_rank = trial.search_ranks(components, chosen)
+    entry |= {"f_measure_by_rank": list(map(list, by_rank.items())), "best_rank": chosen}
+    rank = max(by_rank, key=lambda rank: (by_rank[rank], rank == chosen))
+    if rank == chosen:
+        return None
+    backgrounds = pca_backgrounds(components, rank, trial.clip.images)
+    outcome, rival = trial.measure("pca", Fit(backgrounds, fit.seconds, rank))
+    if rival["f_measure"] <= entry["f_measure"]:  # The search saw only some of the scored frames.
+        return None
+    entry["best_rank"] = rank
+    return outcome, rival
 
 
 def _describe_input(source: Input, footage: Footage, clip: Clip) -> Facts:
-    path, info = home(source), clip.info
+    path, info = location(source), clip.info
     return {
         "input": path.name if path else info.name,  # The report is for sharing, so no full path.
         "input_width": footage.full_size[0],

@@ -3,12 +3,15 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bgsub.io.sources import Footage, Position, open_source
-from bgsub.jobs.options import Options
+from bgsub.io.sources.files import StrPath
+from bgsub.jobs.options import Options, Region
+
+if TYPE_CHECKING:
+    from bgsub.io.truth import Truth
 
 HEAD_BYTES = 1 << 16  # Of the first file, to tell apart files that share a name, size and date.
 
@@ -27,23 +30,37 @@ def fingerprint(footage: Footage) -> str:
 
 def describe(options: Options) -> dict[str, Any]:
     """The options as summary.json holds them: equal exactly when they mean the same."""
-
-    def plain(value: object) -> object:
-        if isinstance(value, str | os.PathLike):
-            files = open_source(value, still_ok=True).paths
-            return {"name": Path(value).name, "fingerprint": _of_files(files)}
-        return list(value) if isinstance(value, tuple) else value
-
-    settings = asdict(options)
     numbers = "scale", "sensitivity", "min_area", "min_event", "merge_gap"
-    return settings | {
-        **{name: float(settings[name]) for name in numbers},
-        "start": str(Position.parse(options.start or 0)),
-        "end": None if options.end is None else str(Position.parse(options.end)),
-        "regions": [plain(region) for region in options.regions],
-        "exclude": [plain(region) for region in options.exclude],
-        "reference": plain(options.reference),
+    return vars(options) | {
+        "gray": bool(options.gray),
+        **{name: float(getattr(options, name)) for name in numbers},
+        **describe_span(options.start, options.end),
+        "regions": [_describe_region(region) for region in options.regions],
+        "exclude": [_describe_region(region) for region in options.exclude],
+        "reference": None if options.reference is None else _describe_file(options.reference),
     }
+
+
+def describe_span(start: str | float | None, end: str | float | None) -> dict[str, str | None]:
+    """--start and --end, in one form however they were typed."""
+    return {
+        "start": str(Position.parse(start or 0)),
+        "end": None if end is None else str(Position.parse(end)),
+    }
+
+
+def truth_fingerprint(truth: "Truth") -> str:
+    """Changes whenever the labels do, or the frames that they belong to."""
+    return hashlib.sha256(f"{list(truth)} {_of_files(truth.paths)}".encode()).hexdigest()[:32]
+
+
+def _describe_region(region: Region) -> object:
+    return _describe_file(region) if isinstance(region, str | os.PathLike) else list(region)
+
+
+def _describe_file(path: StrPath) -> dict[str, str]:
+    footage = open_source(path, still_ok=True)
+    return {"name": Path(footage.info.name).name, "fingerprint": fingerprint(footage)}
 
 
 def _of_files(paths: Sequence[Path]) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bgsub.errors import InputError
 from bgsub.io import sources
+from bgsub.io.camera.address import mistaken_address
 from bgsub.io.results import ResultFolder
 from bgsub.io.sources import is_image, is_video, natural_key
 from bgsub.io.sources.files import TIFF_SUFFIXES
@@ -17,14 +18,14 @@ from bgsub.io.sources.files import TIFF_SUFFIXES
 Paths = Path | tuple[Path, ...]  # A file or a folder, or the images of one sequence.
 
 BATCH_TABLE = "batch.csv"
-# A folder with more images than this per video holds frames, not videos with their thumbnails.
+# A folder with more images than this per video holds frames, and not just thumbnails.
 IMAGES_PER_VIDEO = 10
 
 
 def find_inputs(paths: Sequence[Path]) -> list[Paths]:
     """Each video or stack, named or in a named folder, is an input. So are a folder's images."""
     found = (file for path in paths for file in _expand(path))
-    files = list({home(file): file for file in found}.values())
+    files = list({location(file): file for file in found}.values())
     one_image_a_folder = all(map(is_image, files)) and len({f.parent for f in files}) == len(files)
     groups: dict[tuple[bool, Path], list[Path]] = defaultdict(list)
     for file in files:
@@ -38,7 +39,7 @@ def find_inputs(paths: Sequence[Path]) -> list[Paths]:
 
 def result_name(source: object) -> str:
     """A file's stem, the name of a folder or of the folder that images are in, or "array"."""
-    path = home(source)
+    path = location(source)
     if path is None:
         return "array"
     return (path.name if os.path.isdir(path) else path.stem).strip(". ") or "input"  # noqa: PTH112
@@ -63,7 +64,18 @@ def result_folders(inputs: Sequence[Paths], output: Path) -> list[Path]:
 
 def label(source: Paths) -> str:
     """An input, as a table or a message names it."""
-    return str(source) if isinstance(source, Path) else f"{source[0]} to {source[-1].name}"
+    if isinstance(source, Path):
+        return mistaken_address(source) or str(source)
+    return mistaken_address(source[0]) or f"{source[0]} to {source[-1].name}"
+
+
+def location(source: object) -> Path | None:
+    """The absolute path of an input's file or folder."""
+    if isinstance(source, str | os.PathLike):
+        return Path(os.path.abspath(source))  # noqa: PTH100 (a link keeps its own name)
+    if isinstance(source, Sequence) and source and (first := location(source[0])):
+        return first.parent if len(source) > 1 else first
+    return None
 
 
 def _expand(path: Path) -> list[Path]:
@@ -80,7 +92,9 @@ def _expand(path: Path) -> list[Path]:
     images = [file for file in files if is_image(file)]
     if images and _are_stacks(images):
         return videos + [file for file in images if file.suffix.lower() in TIFF_SUFFIXES]
-    return videos if videos and len(images) <= IMAGES_PER_VIDEO * len(videos) else [path]
+    if videos and len(images) <= IMAGES_PER_VIDEO * len(videos):
+        return videos
+    return [*videos, path] if len(videos) > 1 else [path]  # A lone video is the frames' preview.
 
 
 def _are_stacks(images: Sequence[Path]) -> bool:
@@ -92,24 +106,15 @@ def _are_stacks(images: Sequence[Path]) -> bool:
     return False
 
 
-def home(source: object) -> Path | None:
-    """The absolute path of an input's file or folder."""
-    if isinstance(source, str | os.PathLike):
-        return Path(os.path.abspath(source))  # noqa: PTH100 (a link keeps its own name)
-    if isinstance(source, Sequence) and source and (first := home(source[0])):
-        return first.parent if len(source) > 1 else first
-    return None
-
-
 def _names(source: Paths) -> list[str]:
-    path, stem = home(source) or Path(), result_name(source)
+    path, stem = location(source) or Path(), result_name(source)
     typed = f"{stem}_{path.suffix[1:]}" if path.suffix else stem
     return [stem, typed, f"{path.parent.name}_{stem}", f"{path.parent.name}_{typed}"]
 
 
 def _holds_result(folder: Path, source: Paths) -> bool:
     summary = ResultFolder(folder).summary()
-    return summary is not None and summary.get("path") == str(home(source))
+    return summary is not None and summary.get("path") == str(location(source))
 
 
 def _key(name: str) -> str:

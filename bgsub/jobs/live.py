@@ -17,7 +17,7 @@ from bgsub.io.camera.camera import Camera
 from bgsub.io.images import write_image
 from bgsub.io.outputs import Output
 from bgsub.io.outputs.videos import Video
-from bgsub.io.results import Result, Summary, write_summary, writing_to
+from bgsub.io.results import SUMMARY, Result, Summary, write_summary, writing_to
 from bgsub.io.video import VideoWriter
 from bgsub.jobs.options import Options
 from bgsub.jobs.production import Production
@@ -92,7 +92,7 @@ class Recording(Production):
                     "frames_per_second": round(found["frames"] / heard, 1),
                 },
             }
-            return Result(self.folder, write_summary(self.folder, facts))
+            return Result(self.folder, write_summary(self.folder / SUMMARY, facts))
 
     def relearn(self) -> None:
         """Take the next frame for the background."""

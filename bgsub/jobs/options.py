@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from os import PathLike
@@ -11,8 +11,8 @@ from typing import TypedDict
 
 from bgsub.engine.settings import Method, Settings
 from bgsub.errors import InputError
+from bgsub.io.sources.files import StrPath
 
-StrPath = str | PathLike[str]
 Region = StrPath | Sequence[float] | Sequence[Sequence[float]]
 
 # What each --write name puts in the result folder.
@@ -86,12 +86,17 @@ class Choices(TypedDict, total=False):
 
 
 def parse_outputs(names: str | Iterable[str]) -> tuple[str, ...]:
+    """The names that --write was given."""
+    return parse_names(names, OUTPUTS, "output")
+
+
+def parse_names(names: str | Iterable[str], known: Collection[str], kind: str) -> tuple[str, ...]:
     """The known names in a list, or in a text with commas, each once."""
-    given = names.split(",") if isinstance(names, str) else names
-    chosen = tuple(dict.fromkeys(name.strip().replace("_", "-") for name in given if name.strip()))
+    given = (name.strip() for name in (names.split(",") if isinstance(names, str) else names))
+    chosen = tuple(dict.fromkeys(name.lower().replace("_", "-") for name in given if name))
     for name in chosen:
-        if name not in OUTPUTS:
-            raise InputError(f"unknown output {name!r}; choose from {', '.join(OUTPUTS)}")
+        if name not in known:
+            raise InputError(f"unknown {kind} {name!r}; choose from {', '.join(known)}")
     return chosen
 
 

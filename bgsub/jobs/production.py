@@ -14,10 +14,11 @@ from bgsub.io import video
 from bgsub.io.outputs import Output
 from bgsub.io.outputs.clips import write_clips
 from bgsub.io.outputs.measurements import Motion, Objects, write_events
-from bgsub.io.outputs.stills import Masks, Plate, RegionPreview
+from bgsub.io.outputs.stills import MaskImages, Plate, RegionPreview
 from bgsub.io.outputs.videos import Video
 from bgsub.io.results import Summary
-from bgsub.io.sources import Footage
+from bgsub.io.sources import Footage, open_source
+from bgsub.jobs.notebook import Notebook
 from bgsub.jobs.options import OUTPUTS, Options
 from bgsub.jobs.separate import Input, open_footage, separations
 from bgsub.vision.display import Display
@@ -51,7 +52,7 @@ class Production(ABC):
 
     def write(self, names: Collection[str], observer: Observer) -> Summary:
         """Write the named outputs, and say what was found."""
-        footage, options, notes = self.footage, self.options, _Notebook(observer)
+        footage, options, notes = self.footage, self.options, Notebook(observer)
         finder = EventFinder(min_length=options.min_event, merge_gap=options.merge_gap)
         motion = Motion(finder, footage.full_size)
         with ExitStack() as cleanup:
@@ -75,6 +76,7 @@ class Production(ABC):
         return {
             "input": footage.info.name,
             "frames": motion.frames,
+            "first_frame": motion.first_frame,
             "width": footage.info.width,
             "height": footage.info.height,
             "input_width": footage.full_size[0],
@@ -110,7 +112,7 @@ class Production(ABC):
             case "cutout":
                 yield film(self._views.cutout, video.WITH_ALPHA)
             case "masks":
-                yield Masks(path)
+                yield MaskImages(path)
             case "plate" if self.options.scale == 1:
                 yield Plate(path, self._display)
             case "objects":
@@ -124,7 +126,8 @@ class Production(ABC):
                     yield Stack(self.folder / file, Path(file).stem, fps)
 
     def _write_clips(self, events: Sequence[Event], observer: Observer) -> None:
-        original = open_footage(self.source, replace(self.options, scale=1, gray=False))
+        start, end = self.options.start, self.options.end
+        original = open_source(self.source, start=start, end=end, still_ok=True)
         with closing(original.frames()) as frames:
             write_clips(
                 self._path("clips"),
@@ -174,21 +177,6 @@ class Offline(Production):
     def _display(self) -> Display:
         """Fitted only if a picture is wanted, since that can take a pass over the footage."""
         return Display.fit(self.footage)
-
-
-class _Notebook(Observer):
-    """Passes everything on, and keeps the notices."""
-
-    def __init__(self, observer: Observer) -> None:
-        self._observer = observer
-        self.notices: list[str] = []
-
-    def progress(self, stage: str, done: int, total: int | None) -> None:
-        self._observer.progress(stage, done, total)
-
-    def notice(self, message: str) -> None:
-        self.notices.append(message)
-        self._observer.notice(message)
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ from typing import Unpack
 
 from bgsub.engine.observer import Observer
 from bgsub.engine.settings import Method
-from bgsub.errors import BgsubError
 from bgsub.io.results import Result, ResultFolder, Summary
-from bgsub.jobs.identity import describe, fingerprint
-from bgsub.jobs.inputs import home, result_name
-from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Choices, Options, StrPath, parse_outputs
+from bgsub.io.sources.files import StrPath
+from bgsub.jobs.identity import describe
+from bgsub.jobs.inputs import location, result_name
+from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Choices, Options, parse_outputs
 from bgsub.jobs.production import Offline
 from bgsub.jobs.separate import Input, open_footage, watched_area
+from bgsub.jobs.update import update
 
 
 def run(
@@ -49,68 +50,21 @@ def run_into(
     watched = watched_area(footage, options)
     if watched is not None and "regions" not in write:
         write = [*write, "regions"]
-    if len(footage.paths) > 1 and footage.paths[0].parent.resolve() == path.resolve():
-        raise BgsubError(f"{path} is the input itself; choose another folder with -o")
-    origin = {"fingerprint": fingerprint(footage), "settings": describe(options)}
 
-    folder = ResultFolder(path)
-    earlier, missing = _plan(folder, origin, write, overwrite)
-    if earlier and not missing:
-        return Result(path, earlier, up_to_date=True)
-    with folder.claim() as drafts:
-        earlier, missing = _plan(folder, origin, write, overwrite)  # Now that no other run can act.
-        if earlier and not missing:
-            return Result(path, earlier, up_to_date=True)
-        folder.check_room(
-            [file for name in missing for file in OUTPUTS[name]],
-            overwrite=overwrite or earlier is not None,
-            inputs=() if earlier else [*footage.paths, *options.files],
-        )
-        findings = Offline(source, footage, options, watched, drafts).write(
-            missing, observer or Observer()
-        )
+    def make(drafts: Path, names: Sequence[str]) -> Summary:
+        production = Offline(source, footage, options, watched, drafts)
+        findings = production.write(names, Observer() if observer is None else observer)
         seconds = time.perf_counter() - began
-        facts = {
-            "path": str(home(source) or ""),
-            **findings,
-            **origin,
-            "timings": {
-                "seconds": round(seconds, 3),
-                "frames_per_second": round(findings["frames"] / seconds, 1),
-            },
-        }
-        return Result(path, folder.publish(facts, keep=earlier["files"] if earlier else {}))
+        rate = findings["frames"] / seconds
+        timings = {"seconds": round(seconds, 3), "frames_per_second": round(rate, 1)}
+        return {"path": str(location(source) or ""), **findings, "timings": timings}
 
-
-def _plan(
-    folder: ResultFolder, origin: Summary, write: Sequence[str], overwrite: bool
-) -> tuple[Summary | None, Sequence[str]]:
-    """The earlier result to add to, if it has the same origin, and the outputs still to write."""
-    earlier = None if overwrite else folder.summary()
-    if earlier is None:
-        return None, write
-    if any(earlier.get(key) != value for key, value in origin.items()):
-        raise BgsubError(
-            f"{folder.path} holds an earlier result {_difference(earlier, origin)}; "
-            "replace it with --overwrite, or choose another folder with -o"
-        )
-    missing = []
-    for name in write:
-        sizes = {f: size for f, size in earlier["files"].items() if f.startswith(OUTPUTS[name])}
-        found = {file: folder.size(file) for file in sizes}
-        if changed := [file for file in sizes if found[file] not in (None, sizes[file])]:
-            raise BgsubError(
-                f"{folder.path / changed[0]} has changed since bgsub wrote it; "
-                "move it, or replace the result with --overwrite"
-            )
-        if not sizes or found != sizes:
-            missing.append(name)
-    return earlier, missing
-
-
-def _difference(earlier: Summary, origin: Summary) -> str:
-    if earlier.get("fingerprint") != origin["fingerprint"]:
-        return f"from other footage ({earlier.get('input')}, as it was then)"
-    before = earlier.get("settings", {})
-    changed = [name for name, value in origin["settings"].items() if before.get(name) != value]
-    return f"with other settings ({', '.join(changed)})"
+    return update(
+        ResultFolder(path),
+        {name: OUTPUTS[name] for name in write},
+        make,
+        footage=footage,
+        settings=describe(options),
+        overwrite=overwrite,
+        other_inputs=options.files,
+    )

@@ -10,11 +10,9 @@ from bgsub import threads
 from bgsub.errors import InputError
 from bgsub.frames import Mask
 from bgsub.io.masks import Masks, Run
-from bgsub.io.results import ResultFolder, Summary
-from bgsub.io.sources import Position, open_source
+from bgsub.io.results import ResultFolder
+from bgsub.io.sources.files import StrPath
 from bgsub.io.truth import Truth
-from bgsub.jobs.identity import fingerprint
-from bgsub.jobs.options import StrPath
 from bgsub.vision.scores import Counts, count
 
 _MASK_NAMES = "masks", "mask.mp4"
@@ -75,31 +73,18 @@ def _find_masks(path: Path, truth: Truth) -> Masks:
             f"{path}: comes from damaged footage, so frames may be missing anywhere; "
             "run again with --write masks, which are numbered"
         )
-    settings, first = summary["settings"], _first_frame(path, summary)
+    if summary.get("dropped"):
+        raise InputError(
+            f"{path}: frames were dropped while recording, so it cannot be paired with the truth; "
+            "use `bgsub run` on the footage"
+        )
+    first = summary["first_frame"]
     run = Run(
         frames=range(first, first + summary["frames"]),
         size=(summary["width"], summary["height"]),
-        whole=first == 0 and settings["end"] is None,
+        whole=first == 0 and summary["settings"].get("end") is None,
     )
     notes = []
     if run.size != truth.size:
         notes.append(f"the masks were resized from {run.size[0]}×{run.size[1]} to fit the truth")
     return Masks(path, truth, run, notes)
-
-
-def _first_frame(path: Path, summary: Summary) -> int:
-    """Where a run began. Only the numbered masks or the footage can turn a time into a frame."""
-    start = Position.parse(summary["settings"]["start"])
-    if not (start.in_seconds and start.value):
-        return int(start.value)
-    if numbers := [Path(name).stem for name in summary["files"] if name.startswith("masks/0")]:
-        return int(min(numbers)) - 1
-    if os.path.exists(summary["path"]):  # noqa: PTH110
-        footage = open_source(summary["path"], start=start)
-        if fingerprint(footage) == summary["fingerprint"]:
-            with closing(footage.frames()) as frames:
-                return next(frames).index
-    raise InputError(
-        f"{path}: starts at {start} of footage that has since moved or changed, so its first "
-        "frame is unknown; run again with --write masks, which are numbered"
-    )

@@ -14,7 +14,8 @@ from bgsub.engine.settings import Method, Settings
 from bgsub.errors import InputError
 from bgsub.frames import Mask, Pixels, Separation, Source
 from bgsub.io.sources import Footage, open_source
-from bgsub.jobs.options import Choices, Options, Region, StrPath, parse_region
+from bgsub.io.sources.files import StrPath
+from bgsub.jobs.options import Choices, Options, Region, parse_region
 from bgsub.vision import regions
 
 Input = StrPath | Sequence[StrPath] | Pixels
@@ -37,7 +38,8 @@ def separate(
     options = Options(method, **choices)
     footage = open_footage(source, options)
     watched = watched_area(footage, options)
-    return _warn_of_damage(separations(footage, options, watched, observer or Observer()), footage)
+    observer = Observer() if observer is None else observer
+    return _warn_of_damage(separations(footage, options, watched, observer), footage)
 
 
 def open_footage(source: Input, options: Options) -> Footage:
@@ -99,4 +101,6 @@ def _region_mask(region: Region, size: tuple[int, int]) -> Mask:
         image = next(frames).picture.array()
     if not image.any():
         raise InputError(f"the mask {shape} is all black; paint the region white")
-    return np.where(image > image.max() / 2, np.uint8(255), np.uint8(0))
+    if (white := image > image.max() / 2).all():  # As white paint on a clear layer may be saved.
+        raise InputError(f"the mask {shape} is all white; paint the rest black, not transparent")
+    return np.where(white, np.uint8(255), np.uint8(0))

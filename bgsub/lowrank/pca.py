@@ -34,6 +34,7 @@ class PCAResult:
     scale: Floats = field(repr=False)  # (features,); ones without `standardize`.
     singular_values: Floats = field(repr=False)  # All min(features, samples), largest first.
     rank: int
+    knee: int  # The rank that is kept by default.
 
     @property
     def variance(self) -> Floats:
@@ -101,7 +102,8 @@ def pca(
     free = max(1, most - (center and tall))
     with blocks.serial_blas():
         values, short = _spectrum(read, shape, free, dtype)
-        rank = _knee(values[:free]) if rank is None else int(rank)
+        knee = _knee(values[:free])
+        rank = knee if rank is None else int(rank)
         short = short[:, :rank]
         long = _other_vectors(read, shape, Spectrum(values[:rank], short), dtype)
     directions, samples = (long, short) if tall else (short, long)
@@ -116,6 +118,7 @@ def pca(
         np.ones(len(mean), dtype) if scale is None else shifted(scale, -shift).astype(dtype),
         values,
         rank,
+        knee,
     )
 
 

@@ -1,52 +1,42 @@
 """Lay labelled pictures out side by side."""
 
-import math
 from collections.abc import Mapping
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from bgsub.frames import Mask, Picture, Pixels
-from bgsub.vision.yuv import NEUTRAL, pad_to_even, resize
+from bgsub.frames import Mask, Picture, Yuv
+from bgsub.vision.pictures import resize
+from bgsub.vision.yuv import from_luma, pad_to_even
 
 MAX_SIZE = 3840  # Of the whole, each way: many players refuse more.
 MIN_PANEL_WIDTH = 128  # Narrower pictures are enlarged, so that their labels can be read.
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
-def panel_size(shape: tuple[int, int], columns: int, rows: int = 1) -> tuple[int, int]:
-    """The width and height at which a picture of this shape is shown in a grid."""
+def panel_size(shape: tuple[int, int], columns: int) -> tuple[int, int]:
+    """The width and height at which a picture of this shape is shown in a row of so many."""
     height, width = (side + side % 2 for side in shape)
-    largest = min(MAX_SIZE / columns / width, MAX_SIZE / rows / height)
-    zoom = min(max(1, MIN_PANEL_WIDTH / width), largest)
+    zoom = min(max(1, MIN_PANEL_WIDTH / width), MAX_SIZE / columns / width, MAX_SIZE / height)
     width, height = (max(2, int(side * zoom + 1e-6) // 2 * 2) for side in (width, height))
     return width, height
 
 
-def compose(panels: Mapping[str, Picture], *, columns: int | None = None) -> Picture:
-    """YUV pictures, each under its label, in rows of `columns`. The first sets size and colours."""
+def compose(panels: Mapping[str, Picture]) -> Picture:
+    """YUV pictures in a row, each under its label. The first sets their size and colours."""
     first = next(iter(panels.values()))
-    columns = min(columns or len(panels), len(panels))
-    rows = math.ceil(len(panels) / columns)
-    width, height = panel_size(first.shape, columns, rows)
-
-    luma = np.zeros((rows * height, columns * width), np.uint8)
-    chroma = np.full((2, rows * height // 2, columns * width // 2), NEUTRAL, np.uint8)
-    for place, (label, picture) in enumerate(panels.items()):
-        row, column = divmod(place, columns)
-        tag = _tag(label, width, height)
+    width, height = panel_size(first.shape, len(panels))
+    luma = np.empty((height, len(panels) * width), np.uint8)
+    chroma = np.empty((2, height // 2, len(panels) * width // 2), np.uint8)
+    for column, (label, picture) in enumerate(panels.items()):
         scaled = resize(pad_to_even(picture), width, height)
-        tags = tag, *[np.full_like(tag[::2, ::2], NEUTRAL)] * 2
-        for whole, part, corner in zip((luma, *chroma), scaled.planes, tags, strict=True):
-            top, left = row * part.shape[0], column * part.shape[1]
-            _paste(whole, part, top, left)
-            _paste(whole, corner, top, left)
+        tag = from_luma(_tag(label, width, height), Yuv())
+        for whole, part, corner in zip((luma, *chroma), scaled.planes, tag.planes, strict=True):
+            left = column * part.shape[1]
+            for layer in part, corner:
+                whole[: len(layer), left : left + layer.shape[1]] = layer
     return Picture((luma, *chroma), first.yuv)
-
-
-def _paste(whole: Pixels, part: Pixels, top: int, left: int) -> None:
-    whole[top : top + part.shape[0], left : left + part.shape[1]] = part
 
 
 @lru_cache(maxsize=32)

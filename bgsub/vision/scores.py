@@ -47,6 +47,10 @@ class Counts:
         """The intersection of mask and true foreground, over their union."""
         return _share(self.true_positives, self.false_positives + self.false_negatives)
 
+    def ratios(self) -> dict[str, float]:
+        """All four, by name."""
+        return {name: getattr(self, name) for name in ("precision", "recall", "f_measure", "iou")}
+
 
 def count(mask: Mask, labels: Mask) -> Counts:
     """Compare a mask, in which foreground is not 0, with a frame of `LABELS`.

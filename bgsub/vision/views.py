@@ -8,6 +8,7 @@ import numpy as np
 from bgsub.frames import Picture, Separation, Yuv
 from bgsub.vision import matte, panels, yuv
 from bgsub.vision.display import Display
+from bgsub.vision.pictures import resize
 
 BLACK = (0, 0, 0)
 BACKDROP = (112, 122, 136)  # Dark coats and white mice both show against it.
@@ -47,7 +48,7 @@ class Views:
     def side_by_side(self, separation: Separation) -> Picture:
         """Input, background and foreground, under their names."""
         size = panels.panel_size(separation.mask.shape, columns=3)
-        frame = yuv.resize(yuv.pad_to_even(self.frame(separation)), *size)
+        frame = resize(yuv.pad_to_even(self.frame(separation)), *size)
         (padded,) = yuv.pad_to_even(Picture((separation.mask,))).planes
         mask = np.asarray(cv2.resize(padded, size, interpolation=cv2.INTER_NEAREST), np.uint8)
         return panels.compose(

@@ -22,7 +22,7 @@ def to_yuv(image: Pixels) -> Picture:
 
 def from_luma(luma: Pixels, yuv: Yuv) -> Picture:
     """The gray picture with this Y plane."""
-    chroma = _flat(_chroma_shape(*luma.shape), NEUTRAL)
+    chroma = _flat(tuple((side + 1) // 2 for side in luma.shape), NEUTRAL)
     return Picture((luma, chroma, chroma), yuv)
 
 
@@ -34,17 +34,6 @@ def pad_to_even(picture: Picture) -> Picture:
     first, *chroma = picture.planes
     padded = cv2.copyMakeBorder(first, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
     return Picture((padded, *chroma), picture.yuv)
-
-
-def resize(picture: Picture, width: int, height: int) -> Picture:
-    """A YUV picture at another size."""
-    if picture.shape == (height, width):
-        return picture
-    # Bilinear is several times as fast as area averaging, and as good down to half size.
-    how = cv2.INTER_AREA if picture.shape[1] > 2 * width else cv2.INTER_LINEAR
-    shapes = (height, width), *[_chroma_shape(height, width)] * 2
-    planes = zip(picture.planes, shapes, strict=True)
-    return Picture(tuple(cv2.resize(p, s[::-1], interpolation=how) for p, s in planes), picture.yuv)
 
 
 def paint(picture: Picture, where: Mask, rgb: tuple[int, int, int]) -> Picture:
@@ -74,7 +63,3 @@ def _solid(like: Picture, rgb: tuple[int, int, int]) -> Picture:
 @lru_cache(maxsize=12)
 def _flat(shape: tuple[int, ...], level: int) -> Pixels:
     return np.full(shape, level, np.uint8)
-
-
-def _chroma_shape(height: int, width: int) -> tuple[int, int]:
-    return (height + 1) // 2, (width + 1) // 2

@@ -12,6 +12,7 @@ SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "tcp", "udp", "rtp
 ESCAPING = "in a password, write @ / ? # as %40 %2F %3F %23"
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]*)://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
+_URL_IN_PATH = re.compile(r"(?:^|[/\\])([a-z][a-z0-9+.-]+):[/\\]+(.*)", re.IGNORECASE | re.DOTALL)
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?", re.IGNORECASE)
 # What a mistyped address holds and a path seldom does. A drive's colon is not counted.
 _MAYBE_SECRET = re.compile(r"[@=]|..:")
@@ -57,6 +58,16 @@ def without_secrets(text: str) -> str:
         host = _host(url)
         return f"{text[: url.start()]}{url[1].lower()}://{host[0] if host else '...'}"
     return re.sub(r"\S+:\S*@.*", "...", text)
+
+
+def mistaken_address(path: Path) -> str | None:
+    """What may be shown of an address that was given for a file; None for an ordinary path."""
+    if os.path.lexists(path):
+        return None
+    text = str(path).removeprefix(path.drive)
+    if url := _URL_IN_PATH.search(text):  # A Path halves its //, and may have been made absolute.
+        return without_secrets(f"{url[1]}://{url[2]}")
+    return None if without_secrets(text) == text else "an address"
 
 
 def _stream(url: re.Match[str]) -> Address:

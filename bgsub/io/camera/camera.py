@@ -16,8 +16,8 @@ from bgsub.io.camera.link import Link, Lost, stalled
 from bgsub.io.camera.network import Network
 from bgsub.io.camera.pace import Pace
 from bgsub.io.camera.playback import Playback
-from bgsub.io.sources.pixels import resized
 from bgsub.io.sources.reader import check_size
+from bgsub.vision.pictures import resize
 
 # Seconds by which a waiting frame may trail the newest. More ride out a longer hiccup without a
 # drop, and make the picture later on a machine that can't keep up.
@@ -161,7 +161,7 @@ class Camera:
         self._shape = height, width = picture.shape
         shown = self._link.display.show(picture)
         luma, *chroma = shown.planes
-        return resized(Picture((luma[:height, :width], *chroma), shown.yuv), *self.full_size)
+        return resize(Picture((luma[:height, :width], *chroma), shown.yuv), *self.full_size)
 
     def _read(self) -> None:
         """The thread: one connection after another."""

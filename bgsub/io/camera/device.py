@@ -30,7 +30,6 @@ class Device(Link):
         self._node: Path | None = Path(target)
         if self._index is not None:
             self._node = DEVICES / f"video{self._index}" if sys.platform == "linux" else None
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # We name the cause.
         self._opened: cv2.VideoCapture | None = self._open()
 
     def shots(self) -> Shots:

@@ -118,8 +118,7 @@ class Network(Link):
     def _adapt(self, first: av.VideoFrame, stream: VideoStream, fps: float) -> Converter:
         """The very first frame sets the form of all, through every later connection."""
         self._converter, self.fps = Converter(first, gray=False), fps
-        aspect = float(stream.sample_aspect_ratio or 1)
-        self.stretch = (1, aspect) if self._converter.orientation.transpose else (aspect, 1)
+        self.stretch = self._converter.stretch(stream)
         image = self._converter.picture(first, self._reformatter).planes[0]
         bits = first.format.components[0].bits if image.ndim == 2 else 8 * image.itemsize
         self.display = Display(0, 1 if image.dtype.kind == "f" else 2 ** max(8, bits) - 1)

@@ -10,7 +10,7 @@ from bgsub.io.sound import add_sound
 from bgsub.io.video import VideoWriter
 from bgsub.vision.display import Display
 from bgsub.vision.events import Event
-from bgsub.vision.yuv import resize
+from bgsub.vision.pictures import resize
 
 PADDING = 1.0  # Seconds before and after each event.
 THUMBNAIL_WIDTH = 640

@@ -43,12 +43,12 @@ class Motion(Output):
     def __init__(self, finder: EventFinder, size: tuple[int, int]) -> None:
         self._finder, self._pixels = finder, size[0] * size[1]
         self.frames = self.frames_with_motion = 0
-        self.start = 0.0
+        self.first_frame, self.start = 0, 0.0
         self.events: list[Event] = []
 
     def write(self, separation: Separation) -> None:
         if self.frames == 0:
-            self.start = separation.time
+            self.first_frame, self.start = separation.index, separation.time
         area = cv2.countNonZero(separation.mask) * self._pixels / separation.mask.size
         self._finder.add(separation.index, separation.time, area)
         self.frames += 1

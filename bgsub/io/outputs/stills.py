@@ -16,7 +16,7 @@ PLATE_SAMPLES = range(5, 33)
 PLATE_BYTES = 150e6
 
 
-class Masks(Output):
+class MaskImages(Output):
     """A PNG for each frame, named for its place in the input, counted from 1."""
 
     def __init__(self, folder: Path) -> None:
@@ -57,7 +57,8 @@ class Plate(Output):
         if plate.dtype not in (np.uint8, np.uint16):  # PNG holds no other type.
             import tifffile
 
-            tifffile.imwrite(self._path.with_suffix(".tif"), plate, photometric=_kind(plate))
+            kind = "rgb" if plate.ndim == 3 else "minisblack"
+            tifffile.imwrite(self._path.with_suffix(".tif"), plate, photometric=kind)
             plate = self._display.levels(plate, np.uint16)
         write_image(self._path, plate)
 
@@ -83,7 +84,3 @@ def _median(images: tuple[Pixels, ...]) -> Pixels:
     middle = len(images) // 2
     rows = (np.stack(row, axis=-1) for row in zip(*images, strict=True))
     return np.stack([np.sort(row, axis=-1)[..., middle].copy() for row in rows])
-
-
-def _kind(image: Pixels) -> str:
-    return "rgb" if image.ndim == 3 else "minisblack"

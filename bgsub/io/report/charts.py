@@ -78,7 +78,7 @@ def _spectrum(pca: Facts) -> dict[str, Chart]:
     # Centring makes the last one zero, and those far below the first are rounding.
     values = pca["singular_values"][:-1] or pca["singular_values"]
     shown = [value for value in values if value > 1e-5 * values[0]]
-    rules = {f"chosen: {pca['rank']}": pca["rank"]}
+    rules = _rules({pca["knee"]: "knee", pca["rank"]: "chosen"})
     component = Axis.counting("Component", len(values))
     explained = _numbered(accumulate(pca["explained_variance"][: len(values)]))
     spectrum = _numbered(values)
@@ -110,7 +110,7 @@ def _ranks(pca: Facts) -> Chart:
         Axis.linear("F-measure", [0, 1]),
         line,
         line,
-        {f"{word}: {rank}": 1 + ranks.index(rank) for rank, word in marked.items()},
+        {label: 1 + ranks.index(rank) for label, rank in _rules(marked).items()},
     )
 
 
@@ -126,6 +126,10 @@ def _convergence(pcp: Facts) -> dict[str, Chart]:
             steps, Axis.linear("Objective ÷ its last value", relative), {"pcp": _numbered(relative)}
         ),
     }
+
+
+def _rules(words: dict[int, str]) -> dict[str, float]:
+    return {f"{word}: {rank}": rank for rank, word in words.items()}
 
 
 def _numbered(values: Iterable[float]) -> list[Point]:

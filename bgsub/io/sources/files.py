@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from bgsub.errors import InputError
+from bgsub.io.camera.address import mistaken_address
 
 StrPath = str | os.PathLike[str]
 
@@ -42,15 +43,16 @@ def natural_key(path: StrPath) -> tuple[list[str | int], str]:
 
 def check_file(path: Path) -> bytes:
     """Refuse what is missing, forbidden, empty or readable only once. Return its first bytes."""
+    if address := mistaken_address(path):
+        raise InputError(
+            f"{address}: addresses are not read; "
+            "save it to a file first, or use `bgsub live` for a stream"
+        )
     try:
         if regular := stat.S_ISREG(path.stat().st_mode):
             with path.open("rb") as file:
                 head = file.read(8)
     except (FileNotFoundError, ValueError):
-        if re.match(r"[a-z][a-z0-9+]+:[/\\]", str(path)):
-            raise InputError(  # Without the address, which may hold a password.
-                "addresses are not read; save it to a file first, or use `bgsub live` for a stream"
-            ) from None
         raise InputError(f"{path}: no such file or folder; check the path") from None
     except OSError as error:
         raise _inaccessible(path, error) from None

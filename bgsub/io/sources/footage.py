@@ -18,9 +18,9 @@ from bgsub.io.sources.files import (
     is_image,
     natural_key,
 )
-from bgsub.io.sources.pixels import resized, to_gray
 from bgsub.io.sources.position import Position
 from bgsub.io.sources.reader import ENDS_EARLY, Damaged, Entry, Reader, check_size
+from bgsub.vision.pictures import resize, to_gray
 
 
 def open_source(
@@ -208,7 +208,7 @@ class Footage:
             raise self._mismatch(image, index)
         if self._filler is not None and not (finite := np.isfinite(image)).all():
             picture = Picture((np.where(finite, image, self._filler),))
-        return resized(
+        return resize(
             to_gray(picture) if self._gray else picture, self.info.width, self.info.height
         )
 

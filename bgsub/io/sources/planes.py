@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from av import VideoFrame
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.stream import VideoStream
 
 from bgsub.frames import Picture, Pixels, Yuv
 from bgsub.io.sources.pixels import Orientation
@@ -25,7 +26,7 @@ class Converter:
 
     def __init__(self, first: VideoFrame, gray: bool) -> None:
         name, depth = first.format.name, max(part.bits for part in first.format.components)
-        self.orientation = _orientation(first)
+        self._orientation = _orientation(first)
         self._interlaced = first.interlaced_frame
         self._tags = _tags(first)
         self._gray = gray
@@ -43,6 +44,11 @@ class Converter:
             self._yuv = Yuv("bt709" if first.colorspace in _BT709 else "bt601", full_range)
         else:
             self._format = "rgb48le" if depth > 8 and name != "pal8" else "rgb24"
+
+    def stretch(self, stream: VideoStream) -> tuple[float, float]:
+        """What to multiply the pictures' width and height by, to make their pixels square."""
+        aspect = float(stream.sample_aspect_ratio or 1)
+        return (1, aspect) if self._orientation.transpose else (aspect, 1)
 
     def picture(self, frame: VideoFrame, reformatter: VideoReformatter) -> Picture:
         """The frame's picture. A reformatter must not be shared between threads."""
@@ -70,7 +76,7 @@ class Converter:
             planes = [self._tone_map(planes[0])]
         if self._interlaced:
             planes = [_deinterlace(plane) for plane in planes]
-        return Picture(tuple(map(self.orientation.apply, planes)), self._yuv)
+        return Picture(tuple(map(self._orientation.apply, planes)), self._yuv)
 
 
 def _tone_map_for(frame: VideoFrame) -> Callable[[Pixels], Pixels]:

@@ -43,10 +43,8 @@ def frame_count(container: InputContainer, stream: VideoStream, fps: float) -> i
         # Dropped frames are declared but not indexed. A cut file has no index.
         index = stream.index_entries
         whole = len(index) and index[len(index) - 1].timestamp >= 0.9 * (stream.frames - 1)
-        declared = (
-            stream.frames if stream.frames < (container.size or 0) else 0
-        )  # Else a placeholder.
-        return (len(index) if whole else declared) or None
+        is_placeholder = stream.frames >= (container.size or 0)
+        return (len(index) if whole else 0 if is_placeholder else stream.frames) or None
     # An edit list hides declared frames, and a fragmented file declares only its first few.
     return (stream.frames if abs(stream.frames - by_time) <= 1 else by_time) or None
 

@@ -41,8 +41,7 @@ class VideoReader(Reader):
             if first is None:
                 raise InputError(f"{path}: no frame of it can be decoded; look for a whole copy")
             self._converter = Converter(first, gray)
-            aspect = float(stream.sample_aspect_ratio or 1)
-            self.stretch = (1, aspect) if self._converter.orientation.transpose else (aspect, 1)
+            self.stretch = self._converter.stretch(stream)
             self.fps = frame_rate(stream, opening)
             self.count = frame_count(container, stream, self.fps)
             self._scheduled = can_schedule(stream, first, opening)

@@ -3,16 +3,14 @@
 from collections.abc import Iterable
 
 from bgsub.errors import InputError
+from bgsub.jobs.options import parse_names
 
 METHODS = "rpca", "pcp", "pca", "median", "mog2"
 DEFAULT_METHODS = METHODS[:3]
 
 
 def parse_methods(names: str | Iterable[str]) -> tuple[str, ...]:
-    """The methods in a list, or in a text with commas, each once."""
-    given = names.split(",") if isinstance(names, str) else names
-    chosen = tuple(dict.fromkeys(name.strip().lower() for name in given if name.strip()))
-    for name in chosen or [""]:
-        if name not in METHODS:
-            raise InputError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
-    return chosen
+    """The names that --methods was given."""
+    if chosen := parse_names(names, METHODS, "method"):
+        return chosen
+    raise InputError(f"no method is named; choose from {', '.join(METHODS)}")

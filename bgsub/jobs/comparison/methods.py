@@ -14,8 +14,10 @@ from bgsub.engine.observer import Observer
 from bgsub.engine.offline import separate_source
 from bgsub.engine.scout import stretches
 from bgsub.engine.settings import Settings
+from bgsub.engine.whole import pca_rank
 from bgsub.frames import Pixels
 from bgsub.jobs.comparison.clip import Clip
+from bgsub.jobs.notebook import Notebook
 from bgsub.lowrank.pca import PCAResult, pca
 from bgsub.lowrank.pcp import pcp
 from bgsub.vision.detail import in_type
@@ -39,30 +41,22 @@ class Fit:
     own_masks: Pixels | None = None
 
 
-class _Listener(Observer):
-    def __init__(self) -> None:
-        self.notices: list[str] = []
-
-    def notice(self, message: str) -> None:
-        self.notices.append(message)
-
-
 def fit_rpca(clip: Clip, observer: Observer) -> Fit:
     """The default method of `bgsub run`."""
-    settings, rank, listener = Settings(), 0, _Listener()
+    settings, rank, notes = Settings(), 0, Notebook(observer)
     # The rank is read from a fit of its own, which also keeps compiling out of the time.
-    for stretch in stretches(clip, listener):
+    for stretch in stretches(clip, Observer()):
         scene = fit_scene([sample.picture for sample in stretch.samples], settings.sensitivity)
         scene.separate(stretch.samples[0], settings).render_background()
         rank = max(rank, len(scene.subspace.vectors) - 1)
     began = time.perf_counter()
     backgrounds, masks = np.empty_like(clip.images), np.empty(clip.images.shape, bool)
-    with closing(separate_source(clip, settings, observer)) as separations:
+    with closing(separate_source(clip, settings, notes)) as separations:
         for place, separation in enumerate(separations):
             backgrounds[place], masks[place] = separation.background, separation.mask
             observer.progress("rpca", place + 1, len(backgrounds))
     seconds = time.perf_counter() - began
-    return Fit(backgrounds, seconds, rank, {"notices": listener.notices}, own_masks=masks)
+    return Fit(backgrounds, seconds, rank, {"notices": notes.notices}, own_masks=masks)
 
 
 def fit_pcp(clip: Clip, observer: Observer) -> Fit:
@@ -83,12 +77,13 @@ def fit_pcp(clip: Clip, observer: Observer) -> Fit:
 
 
 def fit_pca(clip: Clip, observer: Observer) -> Fit:
-    """The centred truncated SVD, at the rank that `bgsub.pca` chooses."""
+    """The centred truncated SVD, at the rank of `bgsub run --method pca`."""
     observer.progress("pca", 0, 1)
     began = time.perf_counter()
-    found = pca(clip.matrix)
+    found = pca(clip.matrix, pca_rank(clip.matrix.shape))
     backgrounds = pca_backgrounds(found, found.rank, clip.images)
     details = {
+        "knee": found.knee,
         "singular_values": found.singular_values.tolist(),
         "explained_variance": found.explained.tolist(),
     }

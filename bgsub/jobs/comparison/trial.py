@@ -99,14 +99,14 @@ class Trial:
     def _score(self, masks: Pixels) -> dict[str, Any]:
         counts = (count(masks[place], labels) for place, labels in self.labels.items())
         total = sum(counts, Counts())
-        return _ratios(total) | asdict(total)
+        return total.ratios() | asdict(total)
 
     def _curve(self, name: str, judge: Judge, backgrounds: Pixels) -> list[dict[str, float]]:
         swept = backgrounds[self.sweep]
 
         def point(sensitivity: float) -> dict[str, float]:
             counts = self._count_sweep(judge, swept, Settings(sensitivity=sensitivity))
-            return {"sensitivity": sensitivity, **_ratios(counts)}
+            return {"sensitivity": sensitivity, **counts.ratios()}
 
         return self._each(f"{name} curve", point, SENSITIVITIES)
 
@@ -130,10 +130,6 @@ def overlap(masks: Iterable[Mask], others: Iterable[Mask]) -> float | None:
     total = sum(map(count, masks, others), Counts())
     marked = total.true_positives + total.false_positives + total.false_negatives
     return total.iou if marked else None
-
-
-def _ratios(counts: Counts) -> dict[str, float]:
-    return {name: getattr(counts, name) for name in ("precision", "recall", "f_measure", "iou")}
 
 
 def _spread(places: Sequence[int], most: int) -> list[int]:
