@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,7 +14,7 @@ from bgsub.threads import budget, ordered_map
 from bgsub.vision.align import STILL, Pose, View
 from bgsub.vision.detail import Detail
 from bgsub.vision.drift import drifting_cells, never_abrupt
-from bgsub.vision.grid import Grid
+from bgsub.vision.grid import Grid, grown
 from bgsub.vision.masks import segment
 from bgsub.vision.noise import Noise, first_noise, measure_variance
 from bgsub.vision.plate import clean_plate, median, under_one_light
@@ -31,6 +31,15 @@ MAX_RANK = 5
 FAINTEST = 0.8
 # How much corrections for light are doubted in each round of the fit: at first none is learnt.
 DOUBTS = (2.0, 1.0)
+# Something masked in more than this share of the samples is background after all.
+ALWAYS = 0.9
+
+
+class _Samples(NamedTuple):
+    images: Floats  # (n, 3, rows, columns), aligned.
+    visible: list[Mask]  # The cells that each one shows.
+    calm: Mask  # The cells that no object comes to or leaves.
+    proven: bool  # Whether the empty scene is known from elsewhere.
 
 
 def fit_scene(
@@ -53,27 +62,20 @@ def fit_scene(
     poses, visible = _align(images, len(pictures))
 
     plate, noise, calm = _first_guess(images, len(pictures), sensitivity, trusted=bool(reference))
-    subspace = Subspace(plate[None])
+    samples, subspace = _Samples(images, visible, calm, proven=bool(empty)), Subspace(plate[None])
     # One BLAS thread sums in one order, so the masks do not depend on the number of cores.
     with threadpool_limits(1, "blas"):
         for doubt in DOUBTS:
-            subspace, noise, clear = _refit(
-                images, visible, calm, subspace, noise, sensitivity, doubt
-            )
+            subspace, noise, clear = _refit(samples, subspace, noise, sensitivity, doubt)
     detail = Detail.average(grid, everything, poses, clear, subspace.mean)
     return Scene(subspace, noise, detail, View(subspace.mean[0]))
 
 
 def _refit(
-    images: Floats,
-    visible: list[Mask],
-    calm: Mask,
-    subspace: Subspace,
-    noise: Noise,
-    sensitivity: float,
-    doubt: float,
+    samples: _Samples, subspace: Subspace, noise: Noise, sensitivity: float, doubt: float
 ) -> tuple[Subspace, Noise, list[Mask]]:
     """One round: mask the objects, paint them over, and fit the rest. Also gives what was clear."""
+    images, visible, calm, proven = samples
     backgrounds = np.empty_like(images)
     evidence = np.empty((len(images), 2, BINS))
 
@@ -89,6 +91,11 @@ def _refit(
         )
 
     masks = _for_each(find_objects, images)
+    if not proven:  # What nearly every sample disagrees with is an error in the plate.
+        calm = (
+            calm
+            | grown((np.count_nonzero(masks, axis=0) > ALWAYS * len(masks)).view(np.uint8), 5) * 255
+        )
     drifting = drifting_cells(calm, masks)
     clear = _for_each(find_clear, images)
     fill_in(images, np.array(clear), backgrounds)

@@ -5,6 +5,7 @@ the background that it hides continues its surroundings; so where two candidates
 one with the weaker edge along the difference is the background.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 import cv2
@@ -24,8 +25,8 @@ AGREEMENT = np.array([10, 5, 5], np.float32)[:, None, None]
 MAJORITY = 0.3
 # A candidate's outline must be below this share of the plate's, so that a toss-up changes nothing.
 MARGIN = 0.85
-# The outlines of a nearly empty candidate count for this share of themselves.
-TRUST = 0.5
+# The outlines of a nearly empty candidate count for as little as this share.
+TRUST = 0.45
 # A candidate with less than this share of the plate's support is only passing.
 RARE = 0.1
 # Levels added to each blob's outline, which leaves the smallest blobs to the majority.
@@ -81,21 +82,26 @@ def clean_plate(images: Floats, variance: Floats, start: Floats, *, proven: bool
         # In a busy place the median is a blend that no image shows. Start from what many do show.
         for candidate in candidates:
             _take(plate, candidate, _better_supported(candidate, plate, 1.3))
-    for candidate in candidates:
-        _take_parts(plate, candidate, _difference(plate, candidate, tolerance))
-    # Whole blobs come last, and the emptiest candidates get the last word. If one is empty but for
-    # a few blobs, those are more likely errors in the plate.
-    areas = [cv2.countNonZero(_difference(plate, each, tolerance)) for each in candidates]
-    for i in np.argsort(areas)[::-1]:
-        empty = not proven and 3 * areas[i] < np.quantile(areas, 0.75)
-        _take_blobs(plate, candidates[i], _difference(plate, candidates[i], tolerance), empty)
+
+    def emptiest_last() -> Iterator[tuple[_Candidate, Mask, float]]:
+        """Each candidate, where it differs by now, and how much of it does next to the others."""
+        areas = [cv2.countNonZero(_difference(plate, each, tolerance)) for each in candidates]
+        for i in np.argsort(areas)[::-1]:
+            fullness = areas[i] / (np.quantile(areas, 0.75) + 1)
+            yield candidates[i], _difference(plate, candidates[i], tolerance), float(fullness)
+
+    for candidate, differs, _ in emptiest_last():
+        _take_parts(plate, candidate, differs)
+    for candidate, differs, fullness in emptiest_last():
+        # Where little else differs from the plate, what does is more likely the plate's error.
+        _take_blobs(plate, candidate, differs, 1 if proven else min(max(fullness, TRUST), 1))
     return plate.image
 
 
-def _take_blobs(plate: _Candidate, candidate: _Candidate, differs: Mask, empty: bool) -> None:
+def _take_blobs(plate: _Candidate, candidate: _Candidate, differs: Mask, weight: float) -> None:
     count, labels = labelled(with_margin(differs))
     sums = _tally(plate, candidate, differs, labels, count)
-    sums[0, empty & (sums[1] > 3 * SLACK)] *= TRUST
+    sums[0, sums[1] > 3 * SLACK] *= weight
     wins = _fits_better(sums, SLACK) & (sums[2] > RARE * sums[3])
     if wins.any():
         _take(plate, candidate, wins.take(labels))
