@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import cv2
 import numpy as np
@@ -52,8 +53,19 @@ def test_a_glob_of_images_is_one_input_named_for_its_folder(tmp_path):
     (tmp_path / "shot").mkdir()
     for index, image in enumerate(FRAMES):
         cv2.imwrite(f"shot/{index}.png", image)
+    (tmp_path / "shot/Thumbs.db").write_text("no frame")
     assert main(["run", *sorted(map(str, tmp_path.glob("shot/*"))), "--write", "events"]) == 0
     assert read_summary(tmp_path / "results/shot")["frames"] == 30
+    for job in partial(bgsub.run, write="clips"), partial(bgsub.compare, methods="median"):
+        result = job(tmp_path.glob("shot/*.png"), "again")
+        assert (result.folder.name, result.summary["frames"]) == ("shot", 30)
+
+
+@pytest.mark.parametrize("command", [["run", ""], ["run", "clip.mp4", "-o", ""], ["compare", ""]])
+def test_an_empty_path_is_not_the_current_folder(command, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(command)
+    assert "expected a path" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["absent.mp4", "text.mp4", "two\nlines.mp4"])

@@ -16,7 +16,7 @@ T = TypeVar("T")
 def add_output(parser: argparse.ArgumentParser, *, overwrite: bool = True) -> None:
     """-o, --overwrite and --quiet."""
     parser.add_argument(
-        "-o", "--output", type=Path, default=Path("results"), metavar="DIR",
+        "-o", "--output", type=path, default=Path("results"), metavar="DIR",
         help="results go to a folder inside DIR (default: results)",
     )  # fmt: skip
     if overwrite:
@@ -52,6 +52,13 @@ def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
             raise argparse.ArgumentTypeError(str(error)) from None
 
     return convert
+
+
+def path(text: str) -> Path:
+    """A path. An empty one, as from an unset variable, must not stand for the current folder."""
+    if not text:
+        raise argparse.ArgumentTypeError("expected a path, not an empty text")
+    return Path(text)
 
 
 def positive(text: str) -> float:

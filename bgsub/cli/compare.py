@@ -2,10 +2,9 @@
 
 import argparse
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bgsub.cli.arguments import add_output, add_span, checked, positive
+from bgsub.cli.arguments import add_output, add_span, checked, path, positive
 from bgsub.cli.console import DAMAGED, DONE, Progress, say, say_table, warn
 from bgsub.jobs.comparison import DEFAULT_METHODS, METHODS, parse_methods
 from bgsub.jobs.cores import share_cores
@@ -18,10 +17,10 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     # fmt: off
     add = parser.add_argument
-    add("input", type=Path, metavar="INPUT",
+    add("input", type=path, metavar="INPUT",
         help="a video, a TIFF or .npy stack, or a folder of images")
     add_output(parser)
-    add("--truth", type=Path, metavar="FOLDER",
+    add("--truth", type=path, metavar="FOLDER",
         help="a scene's folder or its groundtruth/: adds scores, curves and error maps")
     add("--methods", type=checked(parse_methods), action="extend", metavar="NAME,...",
         help=f"any of {', '.join(METHODS)} (default: {','.join(DEFAULT_METHODS)})")

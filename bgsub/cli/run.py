@@ -12,6 +12,7 @@ from bgsub.cli.arguments import (
     add_write,
     checked,
     not_negative,
+    path,
     positive,
     whole,
 )
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     region = checked(parse_region)
     # fmt: off
     add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT",
+    add("inputs", nargs="+", type=path, metavar="INPUT",
         help="a video, a TIFF or .npy stack, images or their folder, or a folder of videos")
     add_output(parser)
     add_write(parser)
@@ -49,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--region", type=region, action="append", dest="regions", metavar="R",
         help="watch only x,y,w,h, a polygon x1,y1,x2,y2,... or a mask image's white; repeatable")
     add("--exclude", type=region, action="append", metavar="R", help="ignore a region; repeatable")
-    add("--reference", type=Path, metavar="CLIP_OR_IMAGE", help="a view of the empty scene")
+    add("--reference", type=path, metavar="CLIP_OR_IMAGE", help="a view of the empty scene")
     add("--min-event", type=not_negative, metavar="SECONDS",
         help=f"the least motion that makes an event (default: {Options.min_event:g})")
     add("--merge-gap", type=not_negative, metavar="SECONDS",

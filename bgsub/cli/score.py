@@ -3,8 +3,8 @@
 import argparse
 import json
 from dataclasses import asdict
-from pathlib import Path
 
+from bgsub.cli.arguments import path
 from bgsub.cli.console import DONE, say, say_table
 
 FORMAT = 1
@@ -12,8 +12,8 @@ FORMAT = 1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("masks", type=Path, metavar="MASKS", help="a folder of images, a video or a bgsub result")
-    add("truth", type=Path, metavar="TRUTH", help="a scene's folder or its groundtruth/")
+    add("masks", type=path, metavar="MASKS", help="a folder of images, a video or a bgsub result")
+    add("truth", type=path, metavar="TRUTH", help="a scene's folder or its groundtruth/")
     add("--json", action="store_true", help="print JSON, with the pixel counts too")
 
 

@@ -20,7 +20,7 @@ from bgsub.jobs.comparison.methods import FITS, Fit, pca_backgrounds
 from bgsub.jobs.comparison.trial import RANKS, Trial, overlap
 from bgsub.jobs.identity import describe_span, truth_fingerprint
 from bgsub.jobs.inputs import location, result_name
-from bgsub.jobs.separate import Input
+from bgsub.jobs.separate import Input, repeatable
 from bgsub.jobs.update import update
 from bgsub.lowrank.pca import PCAResult, pca
 from bgsub.vision.comparison import Gallery, Outcome
@@ -47,7 +47,7 @@ def compare(
     The result's `summary` is comparison.json. Raises `BgsubError` where the command would fail.
     Footage that is damaged part-way gives a result whose `summary["complete"]` is false.
     """
-    began, names = time.perf_counter(), parse_methods(methods)
+    began, source, names = time.perf_counter(), repeatable(source), parse_methods(methods)
     observer = Observer() if observer is None else observer
     footage = open_source(
         source, gray=True, scale=1 if scale is None else scale, start=start, end=end

@@ -33,8 +33,10 @@ def find_inputs(paths: Sequence[Path]) -> list[Paths]:
         groups[(True, place) if is_image(file) else (False, file)].append(file)
     inputs: list[Paths] = []
     for group in groups.values():
-        inputs += [tuple(group)] if len(group) > 1 and not _are_stacks(group) else group
-    return inputs
+        is_sequence = len(group) > 1 and not _are_stacks(group)
+        inputs += [tuple(sorted(group, key=natural_key))] if is_sequence else group
+    sequences = {source[0].parent for source in inputs if isinstance(source, tuple)}
+    return [source for source in inputs if not _is_stray(source, sequences)]
 
 
 def result_name(source: object) -> str:
@@ -88,13 +90,24 @@ def _expand(path: Path) -> list[Path]:
     except OSError:
         return [path]
     files.sort(key=natural_key)
-    videos = [file for file in files if is_video(file) or file.suffix.lower() == ".npy"]
+    videos = list(filter(_is_video_or_array, files))
     images = [file for file in files if is_image(file)]
     if images and _are_stacks(images):
         return videos + [file for file in images if file.suffix.lower() in TIFF_SUFFIXES]
     if videos and len(images) <= IMAGES_PER_VIDEO * len(videos):
         return videos
     return [*videos, path] if len(videos) > 1 else [path]  # A lone video is the frames' preview.
+
+
+def _is_video_or_array(path: Path) -> bool:
+    return is_video(path) or path.suffix.lower() == ".npy"
+
+
+def _is_stray(source: Paths, sequences: set[Path]) -> bool:
+    """A file such as Thumbs.db, which `shot/*` takes in along with the frames."""
+    if isinstance(source, tuple) or is_image(source) or _is_video_or_array(source):
+        return False
+    return source.parent in sequences and os.path.isfile(source)  # noqa: PTH113
 
 
 def _are_stacks(images: Sequence[Path]) -> bool:

@@ -13,7 +13,7 @@ from bgsub.jobs.identity import describe
 from bgsub.jobs.inputs import location, result_name
 from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Choices, Options, parse_outputs
 from bgsub.jobs.production import Offline
-from bgsub.jobs.separate import Input, open_footage, watched_area
+from bgsub.jobs.separate import Input, open_footage, repeatable, watched_area
 from bgsub.jobs.update import update
 
 
@@ -32,6 +32,7 @@ def run(
     Raises `BgsubError` where the command would fail. Footage that is damaged part-way gives a
     result whose `summary["complete"]` is false.
     """
+    source = repeatable(source)
     folder, options = Path(output) / result_name(source), Options(method, **choices)
     return run_into(source, folder, options, parse_outputs(write), overwrite, observer)
 

@@ -1,7 +1,7 @@
 """Join footage, the engine and the regions into one stream of separations."""
 
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from bgsub.io.sources.files import StrPath
 from bgsub.jobs.options import Choices, Options, Region, parse_region
 from bgsub.vision import regions
 
-Input = StrPath | Sequence[StrPath] | Pixels
+Input = StrPath | Iterable[StrPath] | Pixels
 
 
 def separate(
@@ -40,6 +40,11 @@ def separate(
     watched = watched_area(footage, options)
     observer = Observer() if observer is None else observer
     return _warn_of_damage(separations(footage, options, watched, observer), footage)
+
+
+def repeatable(source: Input) -> Input:
+    """An input that can be opened again, which what `Path.glob` gives cannot."""
+    return list(source) if isinstance(source, Iterator) else source
 
 
 def open_footage(source: Input, options: Options) -> Footage:
