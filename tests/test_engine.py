@@ -77,13 +77,13 @@ def test_nothing_flashes_where_fits_meet(monkeypatch):
 
 
 def test_the_background_has_low_rank_at_full_size(monkeypatch):
-    monkeypatch.setattr("bgsub.engine.fit.MAX_CELLS", 2500)
-    clean = texture() * lights(60)["moving cloud"]
+    monkeypatch.setattr("bgsub.engine.fit.MAX_CELLS", 5000)
+    clean = texture() * lights(60)["night"]
     clip = film(paint(clean, crossing(60))).astype(np.float32)
     backgrounds = np.array([each.background for each in bgsub.separate(clip)])
     values = np.linalg.svd(backgrounds.reshape(60, -1).T, compute_uv=False)
     assert values[8] < 1e-5 * values[0]
-    assert np.abs(backgrounds - clean).mean() < 3
+    assert np.abs(backgrounds - clean).mean() < 1
 
 
 CONVERSIONS = {

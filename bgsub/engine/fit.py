@@ -12,13 +12,14 @@ from bgsub.frames import Floats, Mask, Picture
 from bgsub.lowrank.subspace import Subspace, fill_in
 from bgsub.threads import budget, ordered_map
 from bgsub.vision.align import STILL, Pose, View
+from bgsub.vision.clear import clear_cells, gains_behind
 from bgsub.vision.detail import Detail
 from bgsub.vision.drift import drifting_cells, never_abrupt
-from bgsub.vision.grid import Grid, grown
+from bgsub.vision.grid import Grid, grown, resized
 from bgsub.vision.masks import segment
 from bgsub.vision.noise import Noise, first_noise, measure_variance
 from bgsub.vision.plate import clean_plate, median, under_one_light
-from bgsub.vision.shadows import BINS, clear_cells, darkest_shadow, shadow_evidence
+from bgsub.vision.shadows import BINS, darkest_shadow, shadow_evidence
 
 T = TypeVar("T")
 
@@ -84,11 +85,10 @@ def _refit(
         return segment(images[i], backgrounds[i], replace(noise, shadow=1), sensitivity, doubt)
 
     def find_clear(i: int) -> Mask:
-        mask = masks[i] & ~drifting
-        evidence[i] = shadow_evidence(images[i], backgrounds[i], mask)
-        return visible[i] & (
-            drifting & calm | clear_cells(images[i], backgrounds[i], mask, calm, noise)
-        )
+        evidence[i] = shadow_evidence(images[i], backgrounds[i], masks[i])
+        backgrounds[i] *= resized(gains[i], calm.shape)
+        clear = clear_cells(images[i], backgrounds[i], masks[i], calm, noise)
+        return visible[i] & (clear | drifting & calm)
 
     masks = _for_each(find_objects, images)
     if not proven:  # What nearly every sample disagrees with is an error in the plate.
@@ -97,6 +97,8 @@ def _refit(
             | grown((np.count_nonzero(masks, axis=0) > ALWAYS * len(masks)).view(np.uint8), 5) * 255
         )
     drifting = drifting_cells(calm, masks)
+    masks = [mask & ~drifting for mask in masks]
+    gains = gains_behind(images, backgrounds, masks)
     clear = _for_each(find_clear, images)
     fill_in(images, np.array(clear), backgrounds)
     fitted, coefficients = Subspace.fit(backgrounds, min(MAX_RANK, len(images) // 3), FAINTEST)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
-from bgsub.vision.grid import grown, resized, square
+from bgsub.vision.grid import grown, labelled, resized
 
 # A step is abrupt if it is this share of a cell's whole range, and at least these levels.
 ABRUPT, SMALLEST_STEP = 0.5, 8.0
@@ -67,6 +67,7 @@ def drifting_cells(calm: Mask, masks: Sequence[Mask]) -> Mask:
 
     Mostly, since someone may walk through a tree's shadow, and an object may have dull parts.
     """
-    often = (np.count_nonzero(masks, axis=0) > LONG * len(masks)).astype(np.float32)
-    balance = cv2.blur(np.where(calm, often, -often), (21, 21))
-    return cast("Mask", cv2.dilate(often * (balance > 0), square(5)).astype(np.uint8) * 255)
+    often = np.count_nonzero(masks, axis=0) > LONG * len(masks)
+    count, places = labelled(often.view(np.uint8))
+    balance = np.bincount(places[often], np.where(calm[often], 1, -1), count)
+    return grown((balance > 0).take(places) * np.uint8(255), 5)

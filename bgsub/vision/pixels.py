@@ -10,7 +10,7 @@ from bgsub.frames import Floats, Mask, Picture, Pixels
 from bgsub.jit import kernel
 from bgsub.vision.grid import Grid, computable
 from bgsub.vision.light import PEDESTAL
-from bgsub.vision.noise import Noise
+from bgsub.vision.noise import Noise, spread_clutter
 
 # A speck differs from the plate by this many levels, and by this many times what its
 # surroundings usually do. Lower finds fainter specks, and more glints and codec errors.
@@ -60,7 +60,9 @@ def pixel_mask(
 
 def speck_contrast(grid: Grid, noise: Noise) -> Floats:
     """The contrast that a speck needs in each cell, to be above clutter and noise."""
-    usual = np.maximum(noise.clutter, 3 * np.sqrt(noise.variance[0]))
+    # A small animal adds to the variance where it lingers, so that is taken from all around.
+    around = spread_clutter(np.sqrt(noise.variance[0, ::3, ::3]), grid.shape)
+    usual = np.maximum(noise.clutter, 3 * around)
     # What a cell shows, a line two pixels wide through it shows `factor / 2` times as strongly.
     return cast("Floats", np.maximum(ABOVE_USUAL * max(1, grid.factor / 2) * usual, SPECK_FLOOR))
 

@@ -18,8 +18,9 @@ from bgsub.vision.grid import labelled, resized, square
 from bgsub.vision.light import TILE, light_between
 from bgsub.vision.outlines import tally, with_margin
 
-# Cells agree within these levels of luma and chroma, plus up to as much again for noise.
-AGREEMENT = np.array([10, 5, 5], np.float32)[:, None, None]
+# Cells agree within these levels of luma and chroma, plus two standard deviations of noise. The
+# latter stops at NOISIEST, since a crowd looks like noise at this stage.
+AGREEMENT, NOISIEST = np.array([10, 5, 5], np.float32)[:, None, None], 20
 # An outline is divided by its candidate's support to this power. At 0 votes count for nothing;
 # at 0.3 a candidate seen a fifth of the time wins with two thirds of the other's outline.
 MAJORITY = 0.3
@@ -68,7 +69,7 @@ def clean_plate(images: Floats, variance: Floats, start: Floats, *, proven: bool
 
     `start` is their median, or a `proven` plate, which counts as if all the images showed it.
     """
-    tolerance = AGREEMENT + np.minimum(2 * np.sqrt(variance[[0, 1, 1]]), AGREEMENT[0])
+    tolerance = AGREEMENT + np.minimum(2 * np.sqrt(variance[[0, 1, 1]]), NOISIEST)
     # The median of three neighbours is free of most of what moves.
     trios = zip(images[::3], images[1::3], images[2::3], strict=False)
     medians = (np.clip(c, np.minimum(a, b), np.maximum(a, b)) for a, b, c in trios)
@@ -94,7 +95,12 @@ def clean_plate(images: Floats, variance: Floats, start: Floats, *, proven: bool
         _take_parts(plate, candidate, differs)
     for candidate, differs, fullness in emptiest_last():
         # Where little else differs from the plate, what does is more likely the plate's error.
-        _take_blobs(plate, candidate, differs, 1 if proven else min(max(fullness, TRUST), 1))
+        _take_blobs(
+            plate,
+            candidate,
+            differs,
+            1 if proven else np.interp(fullness, (1 / 3, 0.6), (TRUST, 1)),
+        )
     return plate.image
 
 

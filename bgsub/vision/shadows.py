@@ -10,53 +10,27 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
 from bgsub.jit import kernel
-from bgsub.vision.grid import grown, resized, square
-from bgsub.vision.light import PEDESTAL, TILE, interpolate
-from bgsub.vision.noise import Noise
+from bgsub.vision.grid import resized, square
+from bgsub.vision.light import PEDESTAL
 
 BINS = 16
 # The share of the texture that must show through. Noise and codecs hide most of it.
 SHOWING = 0.22
-# Darker than this ratio, a shadow cannot be told from black paint.
-DARKEST = 0.3
+# Darker than this ratio, a shadow cannot be told from black paint. Paler than this one,
+# it is left to the rule for soft shadows, which spares faint objects.
+DARKEST, PALEST = 0.3, 0.8
 # Evidence that each bin is assumed to have against being shadow: in cells, and as a share of all.
 _SCEPTICISM, _RELATIVE_SCEPTICISM = 100, 0.02
 # A cell with a steeper gradient, in levels, is on an edge, which says nothing about texture.
 _EDGE = 4.0
-# Within this many cells of an object, what is darker or brighter by these shares is taken for
-# its shadow or its camouflaged parts, and is not learnt as background.
-REACH, DARKER, BRIGHTER = 20, 0.04, 0.2
-# The least contrast, in levels, of a lone cell that is not learnt.
-SPECK = 10.0
+# A shadow falls within this many cells of its object.
+REACH = 20
 
 
 def near(mask: Mask) -> Mask:
     """The cells that a masked object's shadow could fall on. Worked out at half size, for speed."""
     halved = cv2.dilate(mask, square(2))[::2, ::2]
     return resized(cv2.dilate(halved, square(REACH + 1)), mask.shape, cv2.INTER_NEAREST)
-
-
-def clear_cells(image: Floats, background: Floats, mask: Mask, calm: Mask, noise: Noise) -> Mask:
-    """The cells free of objects and of their shadows. Lights `background` as those are lit."""
-    beside = near(mask)
-    tiles = tuple(max(1, side // TILE) for side in mask.shape)
-    seen, known, share = (
-        resized(plane, tiles, cv2.INTER_AREA) for plane in (image[0], background[0], beside)
-    )
-    ratio = (np.maximum(seen, 0) + PEDESTAL) / (np.maximum(known, 0) + PEDESTAL)
-    background *= resized(
-        interpolate(ratio.astype(np.float32), (share == 0).astype(np.float32)), mask.shape
-    )
-    residual = image[0] - background[0]
-    change = cv2.blur(residual, (5, 5))
-    allowed = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
-    touched = beside * (allowed > np.sqrt(noise.variance[0]) / 2)
-    # Something too small for a mask must not be learnt either, or it fades where it rests.
-    speck = np.abs(residual) > np.maximum(2 * noise.clutter, SPECK)
-    touched |= (
-        speck * ~calm * (cv2.boxFilter(speck.view(np.uint8), -1, (9, 9), normalize=False) < 9)
-    )
-    return ~grown(cv2.morphologyEx(mask | touched, cv2.MORPH_CLOSE, square(9)), 5)
 
 
 def shadow_evidence(image: Floats, background: Floats, mask: Mask) -> NDArray[np.float64]:
@@ -71,7 +45,9 @@ def darkest_shadow(evidence: NDArray[np.float64]) -> float:
     seen, expected = evidence
     showing = seen / (expected + _SCEPTICISM + _RELATIVE_SCEPTICISM * expected.sum())
     ratios = np.arange(BINS) / BINS
-    return float(ratios[(showing > SHOWING) & (ratios >= DARKEST)].min(initial=1))
+    return float(
+        ratios[(showing > SHOWING) & (ratios >= DARKEST) & (ratios <= PALEST)].min(initial=1)
+    )
 
 
 @kernel
