@@ -16,8 +16,9 @@ FLOOR, RELATIVE_FLOOR = 1.5, 0.02
 LIGHT_DOUBT = 0.15
 # Darkening to no less than this ratio could be a shadow in any clip.
 SOFT_SHADOW = 0.65
-# A shadow's chroma is within this many standard deviations of the background's.
-SHADOW_CHROMA = 1.5
+# A shadow's chroma is within this many standard deviations of the background's. A hard
+# one is lit by the sky, and so has more of a tint.
+SOFT_TINT, HARD_TINT = 1.5, 1.9
 # A cell this many standard deviations away, and this many times the clutter, speaks for itself.
 STARK_SCORE, ABOVE_CLUTTER = 8.0, 1.5
 
@@ -81,8 +82,8 @@ def _measure(
             chroma = (u * u + v * v) / (variance[1, y, x] + floor)
             distance = sensitivity * np.sqrt(luma * luma / (variance[0, y, x] + floor) + chroma)
             score[y, x] = np.int32(min(distance * np.float32(STEPS), np.float32(255)))
-            shaded = (chroma < np.float32(SHADOW_CHROMA * SHADOW_CHROMA)) & (luma < zero)
-            hard, soft = shaded & (ratio > hard_shadow), shaded & (ratio > soft_shadow)
+            hard = (luma < zero) & (ratio > hard_shadow) & (chroma < np.float32(HARD_TINT**2))
+            soft = (luma < zero) & (ratio > soft_shadow) & (chroma < np.float32(SOFT_TINT**2))
             contrast = sensitivity * (abs(luma) + abs(u) + abs(v))
             stark = distance > np.float32(STARK_SCORE)
             stark &= contrast > np.float32(ABOVE_CLUTTER) * clutter[y, x]
