@@ -10,8 +10,10 @@ from planted import DARK, HEIGHT, WIDTH, boxes, crossing, f_measure, film, light
 
 import bgsub
 from bgsub.engine import scout
+from bgsub.engine.fit import fit_scene
 from bgsub.engine.observer import Observer
-from bgsub.engine.settings import METHODS
+from bgsub.engine.settings import METHODS, Settings
+from bgsub.frames import Frame, Picture, Yuv
 
 
 def run(clip, **options):
@@ -84,6 +86,17 @@ def test_the_background_has_low_rank_at_full_size(monkeypatch):
     values = np.linalg.svd(backgrounds.reshape(60, -1).T, compute_uv=False)
     assert values[8] < 1e-5 * values[0]
     assert np.abs(backgrounds - clean).mean() < 1
+
+
+def test_video_blacker_than_black_renders_without_specks():
+    luma = film(np.repeat(texture()[None, ..., 1], 20, axis=0))
+    luma[:, :40] = np.random.default_rng(0).integers(0, 16, (20, 40, WIDTH))
+    chroma = np.full((HEIGHT // 2, WIDTH // 2), 128, np.uint8)
+    frames = [Frame(i, i, Picture((y, chroma, chroma), Yuv())) for i, y in enumerate(luma)]
+    scene = fit_scene([frame.picture for frame in frames], 1)
+    result = scene.separate(frames[5], Settings())
+    assert not result.mask.any()
+    assert result.background[:38].max() < 4
 
 
 CONVERSIONS = {

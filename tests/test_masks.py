@@ -71,6 +71,18 @@ def test_an_object_at_rest_stays_in_front_and_leaves_no_ghost(background, lefts,
     assert error[:, truth.any(axis=0)].mean() < 2.5
 
 
+def test_an_object_at_rest_is_found_on_gravel():
+    gravel = np.random.default_rng(0).uniform(40, 200, (HEIGHT, WIDTH, 3))
+    truth = boxes(RESTS["from the start"])
+    assert f_measure(masks_of(film(paint(gravel, truth, DARK))), truth) > 0.97
+
+
+def test_someone_who_keeps_coming_back_to_one_place_leaves_no_ghost():
+    truth = boxes(([None] * 4 + [70] * 5 + [None]) * 2 + [70, 76] * 20)
+    results = list(bgsub.separate(film(paint(texture(), truth, DARK))))
+    assert np.abs(results[-1].background - texture())[truth[-1]].mean() < 2
+
+
 @pytest.mark.parametrize("form", ["colour", "gray", "16-bit"])
 def test_a_reference_reveals_what_never_moves(tmp_path, form):
     truth = boxes([70] * 20)
@@ -132,6 +144,15 @@ def test_shake_is_corrected_and_results_stay_in_each_frames_place():
     results = list(bgsub.separate(film(frames)))
     assert f_measure([each.mask for each in results], moved) > 0.93
     assert np.abs([each.background for each in results] - empty)[:, 8:-8, 8:-8].mean() < 2.5
+
+
+@pytest.mark.parametrize("pattern", ["gravel", "tiles"])
+def test_shake_over_fine_or_repeating_texture(pattern):
+    y, x = np.mgrid[:HEIGHT, :WIDTH]
+    gravel = np.random.default_rng(0).uniform(60, 160, x.shape)
+    floor = gravel if pattern == "gravel" else 90.0 + 50 * ((x // 10 + y // 10) % 2)
+    frames, truth = shaken(paint(np.dstack([floor] * 3), crossing(N)), crossing(N), reach=3)
+    assert f_measure(masks_of(film(frames)), truth) > 0.9
 
 
 @pytest.mark.parametrize(("darkness", "softness"), [(0.5, 0.1), (0.65, 1), (0.75, 4)])

@@ -12,7 +12,7 @@ from bgsub.lowrank.subspace import Subspace
 from bgsub.vision.align import STILL, Pose, View
 from bgsub.vision.detail import Detail
 from bgsub.vision.masks import drop_small, segment
-from bgsub.vision.noise import Noise
+from bgsub.vision.noise import Noise, when_resampled
 from bgsub.vision.pixels import pixel_mask, sharpest_plane, speck_contrast
 
 # The variance taken where a moved camera shows what the model has never seen: only a strong
@@ -65,7 +65,9 @@ class Scene:
         coefficients = self.subspace.coefficients(aligned, self.noise.variance[0])
         background = self.subspace.synthesise(coefficients)
         moved = pose.image_to_frame(background)
-        variance = pose.image_to_frame(self.noise.variance, outside=UNSEEN)
+        variance = self.noise.variance
+        if pose.matrix is not None:
+            variance = pose.image_to_frame(when_resampled(variance, background), outside=UNSEEN)
         noise = Noise(variance, self.noise.clutter, self.noise.shadow)
         cells = segment(image, moved, noise, sensitivity)
         mask = pixel_mask(

@@ -212,6 +212,8 @@ def _overall_shift(reference: Mask, relief: Mask) -> Floats:
     )
     rows, columns = (side // 5 for side in small.shape)
     match = cv2.matchTemplate(seen, small[rows:-rows, columns:-columns], cv2.TM_CCORR)
+    # Tiles and fences match at many shifts; take the smallest.
+    match *= 1 - 0.2 * np.hypot(*np.ogrid[-1 : 1 : 2j * rows + 1j, -1 : 1 : 2j * columns + 1j])
     return 2 * np.subtract(cv2.minMaxLoc(match)[3], (columns, rows), dtype=np.float32)
 
 

@@ -14,6 +14,9 @@ from bgsub.vision.light import TILE
 
 # Measured variance is taken this many times: water and leaves stray further than a Gaussian.
 HEAVY_TAILS = 1.6
+# The error of moving an image by part of a cell, as a share of its Laplacian.
+RESAMPLING = 0.3
+_LUMA_AND_CHROMA = np.array([1, 0.5], np.float32)[:, None, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,12 @@ def first_noise(images: Floats) -> Noise:
     luma, u, v = (cv2.blur(plane / 0.45, (3, 3)) for plane in changes[len(changes) // 4])
     variance = np.stack([resized(deviation, shape) for deviation in (luma, (u + v) / 2)]) ** 2
     return Noise(variance, spread_clutter(peaks[len(peaks) * 3 // 4], shape))
+
+
+def when_resampled(variance: Floats, background: Floats) -> Floats:
+    """The variance against a background that has been moved, which blurs its finest detail."""
+    fine = cv2.Laplacian(background[0], -1, scale=RESAMPLING)
+    return cast("Floats", variance + cv2.blur(fine * fine, (3, 3)) * _LUMA_AND_CHROMA)
 
 
 def tile_peaks(plane: Floats, tile: int) -> Floats:

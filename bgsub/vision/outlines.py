@@ -72,9 +72,22 @@ def _tally(
                 y1, x1 = min(y + down, rows - 1), min(x + 1 - down, columns - 1)
                 if mask[y, x] == mask[y1, x1]:
                     continue
-                # Step from one cell before the outline to one after it: edges are blurred.
-                y0, x0 = max(y - down, 0), max(x - 1 + down, 0)
-                y2, x2 = min(y1 + down, rows - 1), min(x1 + 1 - down, columns - 1)
                 for channel in range(3):
-                    sums[0, labels[y, x]] += abs(first[channel, y0, x0] - first[channel, y2, x2])
-                    sums[1, labels[y, x]] += abs(second[channel, y0, x0] - second[channel, y2, x2])
+                    sums[0, labels[y, x]] += _step(first[channel], y, x, down)
+                    sums[1, labels[y, x]] += _step(second[channel], y, x, down)
+
+
+@kernel
+def _step(plane: Floats, y: int, x: int, down: int) -> float:
+    """The edge between a cell and the next one down or, if `down` is 0, to the right.
+
+    It is taken between strips on both sides, beyond any blur. Fine texture averages out in them.
+    """
+    rows, columns = plane.shape
+    total = 0.0
+    for along in range(-2, 3):
+        for across in (-2, -1, 2, 3):
+            i, j = (y + across, x + along) if down else (y + along, x + across)
+            value = plane[min(max(i, 0), rows - 1), min(max(j, 0), columns - 1)]
+            total += value if across > 0 else -value
+    return abs(total) / 10
