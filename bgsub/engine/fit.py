@@ -92,10 +92,8 @@ def _refit(
 
     masks = _for_each(find_objects, images)
     if not proven:  # What nearly every sample disagrees with is an error in the plate.
-        calm = (
-            calm
-            | grown((np.count_nonzero(masks, axis=0) > ALWAYS * len(masks)).view(np.uint8), 5) * 255
-        )
+        always = np.count_nonzero(masks, axis=0) > ALWAYS * len(masks)
+        calm = calm | grown(always * np.uint8(255), 5)
     drifting = drifting_cells(calm, masks)
     masks = [mask & ~drifting for mask in masks]
     gains = gains_behind(images, backgrounds, masks)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bgsub.engine.memory import Memory
 from bgsub.engine.scene import Scene
-from bgsub.engine.stream import Memory
 from bgsub.frames import Picture, Pixels
 from bgsub.lowrank.subspace import Subspace
 from bgsub.vision.align import View

@@ -30,6 +30,7 @@ class Explanation(NamedTuple):
     coefficients: Floats
     image: Floats
     background: Floats
+    pose: Pose
     cells: Mask
     mask: Mask
 
@@ -78,7 +79,7 @@ class Scene:
             (image[0], moved[0], pose.to_frame(self.detail.image[0])),
             pose.to_frame(self.specks, outside=1e6) / np.float32(sensitivity),
         )
-        return Explanation(coefficients, aligned, background, cells, mask)
+        return Explanation(coefficients, aligned, background, pose, cells, mask)
 
     def set_clutter(self, clutter: Floats) -> None:
         """Take a newer measure of the clutter, and what follows from it."""

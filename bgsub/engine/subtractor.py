@@ -56,8 +56,8 @@ class Subtractor:
                 )
         self._stream.hold, self._stream.sensitivity = self.hold, self.sensitivity
         rate = None if learningRate < 0 else learningRate
-        found, pose = self._stream.advance(Picture((plane,)), 1 / self.fps, rate)
-        self._last = found.background, pose, frame.dtype
+        found = self._stream.advance(Picture((plane,)), 1 / self.fps, rate)
+        self._last = found.background, found.pose, frame.dtype
         if fgmask is not None and fgmask.shape == found.mask.shape and fgmask.dtype == np.uint8:
             np.copyto(fgmask, found.mask)
             return fgmask

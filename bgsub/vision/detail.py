@@ -61,7 +61,8 @@ class Detail:
         for k, gain in enumerate(self._gains(background, self.image)):
             plate = self.plate.planes[k]
             lit = np.empty(plate.shape, computable(np.empty(0, dtype)).dtype)
-            self._light(plate, resized(gain, plate.shape), lit)
+            # Stretched across here, and down in the kernel, which spares a full-size array.
+            self._light(plate, resized(gain, (min(len(gain), len(plate)), plate.shape[1])), lit)
             planes.append(
                 in_type(pose.to_frame(lit, zoom=self.grid.factor / (2 if k else 1)), dtype)
             )
@@ -103,8 +104,8 @@ class Detail:
         low, high, rounding = -np.inf, np.inf, 0.0
         if out.dtype.kind == "u":
             low, high, rounding = 0.0, float(np.iinfo(out.dtype).max), 0.5
-        flat = plate.reshape(-1), gain.reshape(-1), out.reshape(-1)
-        _multiply(*flat, self._pedestal, rounding, low, high)
+        plate, gain, out = (each.reshape(len(each), -1) for each in (plate, gain, out))
+        _multiply(plate, gain, out, self._pedestal, rounding, low, high)
 
 
 def in_type(plane: Pixels, dtype: np.dtype[np.generic]) -> Pixels:
@@ -140,6 +141,10 @@ def _multiply(
     high: float,
 ) -> None:
     before, after = np.float32(pedestal), np.float32(rounding - pedestal)
-    for i in range(len(out)):
-        value = (plate[i] + before) * gain[i] + after
-        out[i] = min(max(value, np.float32(low)), np.float32(high))
+    for y in range(len(out)):
+        position = max((y + 0.5) * len(gain) / len(out) - 0.5, 0.0)
+        above, below = gain[int(position)], gain[min(int(position) + 1, len(gain) - 1)]
+        share = np.float32(position - int(position))
+        for x in range(out.shape[1]):
+            value = (plate[y, x] + before) * (above[x] + share * (below[x] - above[x])) + after
+            out[y, x] = min(max(value, np.float32(low)), np.float32(high))
