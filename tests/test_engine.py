@@ -43,6 +43,17 @@ def test_a_bumped_camera_gives_no_false_motion(shift):
     assert not any("hold still" in each for each in notices)
 
 
+def test_what_fills_half_the_view_is_no_camera_motion():
+    sheet = texture(3, (HEIGHT, 3 * WIDTH), 30) * np.float32([0.5, 1.1, 0.4])
+    slats = np.broadcast_to(np.arange(3 * WIDTH) % 80 < 40, (HEIGHT, 3 * WIDTH))
+    truth, front = (
+        np.array([each[:, 5 * i :][:, :WIDTH] for i in range(60)]) for each in (slats, sheet)
+    )
+    masks, notices = run(film(np.where(truth[..., None], front, texture())))
+    assert notices == []
+    assert f_measure(masks, truth) > 0.9
+
+
 def panning(speed):
     wide = texture(shape=(HEIGHT, WIDTH + 60 * speed))
     return np.array([wide[:, i * speed : i * speed + WIDTH] for i in range(60)])

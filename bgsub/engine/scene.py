@@ -77,7 +77,7 @@ class Scene:
             sharpest_plane(picture),
             pose.to_frame(self._sharp_plate, zoom=grid.factor),
             (image[0], moved[0], pose.to_frame(self.detail.image[0])),
-            pose.to_frame(self.specks, outside=1e6) / np.float32(sensitivity),
+            np.divide(pose.to_frame(self.specks, outside=1e6), sensitivity, dtype=np.float32),
         )
         return Explanation(coefficients, aligned, background, pose, cells, mask)
 

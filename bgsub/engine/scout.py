@@ -9,7 +9,7 @@ import numpy as np
 from bgsub.engine.observer import Observer
 from bgsub.frames import Floats, Frame, Source
 from bgsub.threads import prefetch
-from bgsub.vision.align import View
+from bgsub.vision.align import STILL, View
 from bgsub.vision.grid import Grid
 
 # Frames that one fit serves. Longer waits longer for the first result, and samples more thinly.
@@ -26,6 +26,7 @@ CONFIRMATIONS = 5
 TRAVEL = 6
 _STEADY = BUMPED / 4
 _CELLS = 40_000
+_QUEUED_PIXELS = 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,8 @@ class _Scout:
 
     def __init__(self, first: Frame, observer: Observer) -> None:
         self._observer, self._grid = observer, Grid.suited_to([first.picture], _CELLS)
-        self._shot = _Shot(self._grid, first, self._grid.shrink(first.picture)[0])
+        self._previous = self._grid.shrink(first.picture)[0]
+        self._shot = _Shot(self._grid, first, self._previous)
         self._rival: _Shot | None = None
         self._start, self._continues = first.index, False
         self._away, self._travel, self._warned = 0.0, 0, False
@@ -93,7 +95,10 @@ class _Scout:
     def look(self, frame: Frame) -> Generator[Stretch, None, None]:
         """Take the next frame, and give the stretch that it ends, if any."""
         shot, rival, luma = self._shot, self._rival, self._grid.shrink(frame.picture)[0]
-        away = shot.distance(luma)
+        away, previous, self._previous = shot.distance(luma), self._previous, luma
+        # A crowd can hide all that a frame shares with the first. A cut also breaks with the last.
+        if away == np.inf and rival is None and View(previous).locate(luma) is STILL:
+            away = self._away
         apart = rival.distance(luma) if rival and away >= BUMPED else np.inf
         # Shake comes back, and a bump or a cut is one jump. A pan or zoom goes further each time.
         if self._away < away < np.inf or (away == np.inf and _STEADY < apart < np.inf):
@@ -151,7 +156,9 @@ def stretches(source: Source, observer: Observer) -> Generator[Stretch, None, No
     expected = source.info.expected_frames
     # An odd step does not beat with flicker from one frame to the next.
     step = min(7, (expected or 0) // (2 * SAMPLES)) | 1
-    with closing(prefetch(source.frames(step), ahead=2)) as frames:
+    # A long queue lets decoding go on while the first kernels load.
+    ahead = min(100, max(2, _QUEUED_PIXELS // (source.info.width * source.info.height)))
+    with closing(prefetch(source.frames(step), ahead=ahead)) as frames:
         first = next(frames)
         scout, origin = _Scout(first, observer), first.index
         for frame in frames:

@@ -156,5 +156,6 @@ class VideoWriter:
 def _as_frame(picture: Picture) -> av.VideoFrame:
     if picture.yuv is None:
         return av.VideoFrame.from_numpy_buffer(picture.planes[0], "rgba64le")
-    packed = np.concatenate([plane.ravel() for plane in picture.planes])
-    return av.VideoFrame.from_numpy_buffer(packed.reshape(-1, picture.shape[1]), "yuv420p")
+    # The frame shares the planes' memory, which DLPack allows only if that is writable.
+    planes = tuple(np.require(plane, requirements="CW") for plane in picture.planes)
+    return av.VideoFrame.from_dlpack(planes, format="yuv420p")

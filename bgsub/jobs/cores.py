@@ -1,5 +1,6 @@
 """Keep the libraries' own thread pools inside the thread budget."""
 
+import gc
 import os
 import sys
 
@@ -14,3 +15,4 @@ def share_cores(budget: int) -> None:
     )
     # A codec that waits the default 5 ms for the interpreter leaves its core idle meanwhile.
     sys.setswitchinterval(0.001)
+    gc.set_threshold(50_000)  # Loading numba makes objects by the hundred thousand, and no garbage.

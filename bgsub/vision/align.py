@@ -18,6 +18,9 @@ TILES_FOUND = 0.12
 # Tracked corners must agree on a motion over this share of the frame, or else over a band that
 # spans this share of its width. Less is an object moving.
 SPREAD, SPAN = 0.4, 0.7
+# No more than this share of the tiles may stay behind when the camera moves, as a clock or a logo
+# does. If more do, what moves is something large in front of the scene.
+OVERLAY = 0.15
 # A view is never lost to a frame with which it shares plain tiles over this share of it.
 PLAIN = 0.25
 _UNCHANGED = 3.5  # Levels within which a probe shows what it did.
@@ -106,7 +109,7 @@ class View:
         # Tracking finds a motion in anything. Believe it if far more tiles gain than lose.
         gained = np.mean(1 - agreement < 0.7 * (1 - unmoved) - 0.02)
         lost = np.mean(1 - unmoved < 0.7 * (1 - agreement) - 0.02)
-        if gained > 2 * lost + 0.05 and np.mean(agreement > 0.6) > TILES_FOUND:
+        if gained > 2 * lost + 0.05 and lost < OVERLAY and np.mean(agreement > 0.6) > TILES_FOUND:
             return best
         if np.mean(unmoved > 0.6) > TILES_FOUND:
             return STILL
@@ -213,7 +216,8 @@ def _overall_shift(reference: Mask, relief: Mask) -> Floats:
     rows, columns = (side // 5 for side in small.shape)
     match = cv2.matchTemplate(seen, small[rows:-rows, columns:-columns], cv2.TM_CCORR)
     # Tiles and fences match at many shifts; take the smallest.
-    match *= 1 - 0.2 * np.hypot(*np.ogrid[-1 : 1 : 2j * rows + 1j, -1 : 1 : 2j * columns + 1j])
+    down, across = (np.linspace(-1, 1, side, dtype=np.float32) for side in match.shape)
+    match = match * (1 - 0.2 * np.hypot(down[:, None], across))
     return 2 * np.subtract(cv2.minMaxLoc(match)[3], (columns, rows), dtype=np.float32)
 
 
