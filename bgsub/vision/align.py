@@ -25,7 +25,6 @@ OVERLAY = 0.15
 PLAIN = 0.25
 _UNCHANGED = 3.5  # Levels within which a probe shows what it did.
 _STRONG = 25  # An edge counts by its contrast squared, up to these levels.
-_NO_SHIFT = np.zeros(2, np.float32)
 _TILE = 12
 _REACH = 2  # An edge is probed this many cells to each side.
 _SMALLEST = 32  # A frame with a shorter side has too little in it to align by.
@@ -97,14 +96,14 @@ class View:
             return STILL
         relief = _relief(luma)
         unmoved = self._agreement(relief)
-        near = np.mean(unmoved > 0.6) > 4 * TILES_FOUND
         best, agreement = None, unmoved
-        for shift in [_NO_SHIFT] if near else [_overall_shift(self._relief, relief), _NO_SHIFT]:
+        for far in False, True:
+            shift = _overall_shift(self._relief, relief) if far else np.zeros(2, np.float32)
             if (pose := self._track(relief, shift)) is not None:
                 moved = self._agreement(pose.to_reference(relief))
                 if moved.mean() > agreement.mean():
                     best, agreement = pose, moved
-            if np.mean(agreement > 0.6) > 4 * TILES_FOUND:
+            if np.mean(agreement > 0.6) > 0.6:
                 break
         # Tracking finds a motion in anything. Believe it if far more tiles gain than lose.
         gained = np.mean(1 - agreement < 0.7 * (1 - unmoved) - 0.02)
