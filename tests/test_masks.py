@@ -171,6 +171,19 @@ def test_a_faint_object_comes_out_whole(contrast, grain):
     assert f_measure(masks_of(film(paint(texture(contrast=grain), truth, surface))), truth) > 0.9
 
 
+@pytest.mark.parametrize(("gray", "least"), [(95, 0.85), (140, 0.75)])
+def test_a_plain_object_is_found_by_the_texture_that_it_hides(gray, least):
+    truth = crossing(N, (50, 36))
+    assert f_measure(masks_of(film(paint(texture(), truth, [gray] * 3))[..., 1]), truth) > least
+
+
+def test_a_camouflaged_patch_is_filled_and_a_wide_opening_is_not():
+    whole = boxes(range(2, 122, 2), (40, 36), 40)
+    patch, opening = boxes(range(14, 134, 2), (12, 12), 52), boxes(range(8, 128, 2), (28, 24), 46)
+    assert masks_of(film(paint(texture(), whole & ~patch)))[patch].all()
+    assert masks_of(film(paint(texture(), whole & ~opening)))[opening].mean() < 10
+
+
 def test_a_gray_object_on_a_plain_floor_is_no_shadow():
     truth = crossing(N, (36, 24))
     clip = film(paint(texture(contrast=3), truth, (62, 65, 57)))[..., 1]

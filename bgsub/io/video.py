@@ -40,7 +40,7 @@ def _x264(parameters: str) -> Encoding:
 
 # A fixed camera's keyframes are reused for long, so `ipratio` makes them finer than the rest.
 # Footage: small changes are coded too, or they add up to stale patches.
-FOOTAGE = _x264("qp=19:ipratio=3.5:deadzone-inter=10:no-dct-decimate=1")
+FOOTAGE = _x264("qp=19:ipratio=4:deadzone-inter=10:no-dct-decimate=1")
 # A picture that changes only with the light. There is so little to code that CABAC is free.
 STEADY = _x264("qp=17:ipratio=2.2:cabac=1:weightp=1")
 # Black and white only. The quantiser is fine enough that no pixel crosses mid-gray.

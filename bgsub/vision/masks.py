@@ -18,8 +18,8 @@ WEAK, STRONG = 3.0, 4.0
 OUTLINE = 0.3
 # Shadow-coloured parts of an object are kept across gaps of up to this many cells.
 BRIDGE = 13
-# A hole in a blob is a camouflaged part of it, and no view of the background, above this score.
-CAMOUFLAGE = 1.5
+# Holes up to this share of their blob are camouflaged parts of it. More also fills real gaps.
+HOLE = 0.15
 # Gaps narrower than this many cells are closed.
 CLOSING = 5
 
@@ -38,17 +38,15 @@ def segment(
     mask = np.zeros(score.shape, np.uint8)
     if not cv2.hasNonZero(seeds) and not cv2.hasNonZero(stark):
         return mask
-    smooth = cv2.blur(score, (3, 3))
-    peak = cv2.blur(cv2.dilate(smooth, square(7)), (5, 5))
+    peak = cv2.blur(cv2.dilate(cv2.blur(score, (3, 3)), square(7)), (5, 5))
     votes, solid = np.empty((2, *score.shape), np.uint8)
     _vote(score, cast("Mask", peak), kind, WEAK * STEPS, OUTLINE, votes, solid)
     changed = _above(cv2.GaussianBlur(votes, (5, 5), 0), 127)
     solid = cast("Mask", cv2.medianBlur(changed & solid, 3))
     seeds &= grown(solid, 3)
     _grow(seeds | stark, changed & _no_shadow(solid, kind) | stark, mask)
-    mask |= _fill_holes(mask.copy()) & _above(smooth, CAMOUFLAGE * STEPS)
-    closed = cv2.erode(grown(mask, CLOSING), square(CLOSING), borderValue=(0,))
-    return mask | cast("Mask", closed)
+    mask |= cast("Mask", cv2.erode(grown(mask, CLOSING), square(CLOSING), borderValue=(0,)))
+    return _fill_holes(mask, HOLE)
 
 
 def drop_small(mask: Mask, min_area: float) -> Mask:
@@ -69,16 +67,19 @@ def _above(plane: Pixels, threshold: float) -> Mask:
 
 def _no_shadow(solid: Mask, kind: Mask) -> Mask:
     """Where a changed cell belongs to an object, given the cells that certainly do."""
-    bodies = _fill_holes(cast("Mask", cv2.morphologyEx(solid, cv2.MORPH_CLOSE, square(BRIDGE))))
+    bodies = _fill_holes(cast("Mask", cv2.morphologyEx(solid, cv2.MORPH_CLOSE, square(BRIDGE))), 1)
     # A soft shadow lies beside what casts it. Far from any such thing, it is a faint object.
     shaded = near(blocks(solid & _above(kind, OBJECT - 1)))
     return cast("Mask", bodies | _above(kind, HARD) & ~shaded)
 
 
-def _fill_holes(mask: Mask) -> Mask:
-    """Fill, in place, all that lies inside the blobs' outlines."""
-    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return cast("Mask", cv2.fillPoly(mask, outlines, (255,)))
+def _fill_holes(mask: Mask, share: float) -> Mask:
+    """Fill, in place, each hole of up to `share` of the area inside its blob's outline."""
+    contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for contour, (*_, blob) in zip(contours, tree[0].tolist() if contours else [], strict=True):
+        if blob >= 0 and cv2.contourArea(contour) <= share * cv2.contourArea(contours[blob]):
+            cv2.fillPoly(mask, [contour], (255,))
+    return mask
 
 
 @kernel

@@ -13,6 +13,7 @@ from bgsub.vision.grid import grown, labelled
 # A ghost has less than this share of the background's outline, and changes from frame to frame
 # by less than this share of its contrast.
 GHOST, GHOST_MOTION = 0.7, 0.1
+_BESIDE = 5  # Cells from an outline at which the texture on each side of it is measured.
 
 
 def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mask:
@@ -45,9 +46,12 @@ def tally(
 
     `labels` are 0 away from the mask, and must cover its margin.
     """
-    sums = np.zeros((4, count))
+    sums = np.zeros((6, count))
     _tally(mask, labels, *images, *planes, sums)
-    return sums
+    # A plain object differs from a textured background only here and there, and has no edge round
+    # those places. So the first image counts as no smoother than the second is on both sides.
+    np.maximum(sums[0], sums[4:].min(axis=0), out=sums[0])
+    return sums[:4]
 
 
 @kernel
@@ -72,7 +76,11 @@ def _tally(
                 y1, x1 = min(y + down, rows - 1), min(x + 1 - down, columns - 1)
                 if mask[y, x] == mask[y1, x1]:
                     continue
+                outward = -_BESIDE if mask[y1, x1] else _BESIDE
+                dy, dx = outward * down, outward * (1 - down)
                 for channel in range(3):
+                    sums[4, labels[y, x]] += _step(second[channel], y + dy, x + dx, down)
+                    sums[5, labels[y, x]] += _step(second[channel], y - dy, x - dx, down)
                     sums[0, labels[y, x]] += _step(first[channel], y, x, down)
                     sums[1, labels[y, x]] += _step(second[channel], y, x, down)
 

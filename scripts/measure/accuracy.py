@@ -75,23 +75,28 @@ def robustness(setup: Setup) -> None:
 
 
 def ablation(setup: Setup) -> None:
-    def mean_f(replacements: dict[str, object]) -> list[float]:
+    clips = [(scene / "input", scene) for scene in setup.scenes]
+    clips += [(clip, clip.with_suffix("")) for clip in setup.samples]
+    scenes = len(setup.scenes)
+
+    def scores(replacements: dict[str, object]) -> Pixels:
         with ExitStack() as patches:
             for name, value in replacements.items():
                 patches.enter_context(patch(f"bgsub.{name}", value))
-            return [_f(_masks(scene / "input"), Truth(scene)) for scene in setup.scenes]
+            return np.array([_f(_masks(clip), Truth(folder)) for clip, folder in clips])
 
     def rows() -> Iterator[list[object]]:
-        whole = mean_f({})
-        yield ["nothing", mean(whole), "", ""]
+        whole = scores({})
         for stage, replacements in WITHOUT.items():
-            changes = np.subtract(scores := mean_f(replacements), whole)
-            worst = f"{setup.scenes[changes.argmin()].name} {changes.min():+.2f}"
-            yield [stage, mean(scores), f"{changes.mean():+.3f}", worst]
+            changes = scores(replacements) - whole
+            means = (
+                f"{part.mean():+.3f}" if part.size else "" for part in np.split(changes, [scenes])
+            )
+            yield [stage, *means, f"{clips[changes.argmin()][1].name} {changes.min():+.3f}"]
 
     print_table(
-        "Mean F-measure with one stage switched off.",
-        ["without", "mean F", "change", "largest loss"],
+        "The change in mean F-measure with one stage switched off.",
+        ["without", "scenes", "samples", "largest loss"],
         rows(),
     )
 

@@ -23,6 +23,6 @@ WITHOUT: dict[str, dict[str, object]] = {
     "soft shadows": {"vision.evidence.SOFT_SHADOW": np.inf},
     "outlines set by contrast": {"vision.masks.OUTLINE": 0.0},
     "the second threshold": {"vision.masks.STRONG": 2.0},
-    "filling holes": {"vision.masks.CAMOUFLAGE": 64.0},
+    "filling holes": {"vision.masks.HOLE": 0.0},
     "closing gaps": {"vision.masks.CLOSING": 1},
 }
