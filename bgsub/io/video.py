@@ -157,5 +157,5 @@ def _as_frame(picture: Picture) -> av.VideoFrame:
     if picture.yuv is None:
         return av.VideoFrame.from_numpy_buffer(picture.planes[0], "rgba64le")
     # The frame shares the planes' memory, which DLPack allows only if that is writable.
-    planes = tuple(np.require(plane, requirements="CW") for plane in picture.planes)
+    planes = tuple(np.require(plane, requirements=("C", "W")) for plane in picture.planes)
     return av.VideoFrame.from_dlpack(planes, format="yuv420p")
