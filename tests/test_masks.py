@@ -146,6 +146,15 @@ def test_shake_is_corrected_and_results_stay_in_each_frames_place():
     assert np.abs([each.background for each in results] - empty)[:, 8:-8, 8:-8].mean() < 2.5
 
 
+def test_a_tremor_too_slight_to_align_marks_no_edge():
+    scene = texture()
+    scene[40:70, :50], scene[70:90, :50] = 5, 240
+    frames = np.repeat(cv2.GaussianBlur(scene, (0, 0), 0.8)[None], 300, axis=0)
+    turn = cv2.getRotationMatrix2D((100, 60), 0.3, 1)
+    frames[-1] = cv2.warpAffine(frames[-1], turn, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REFLECT)
+    assert not masks_of(film(frames)).any()
+
+
 @pytest.mark.parametrize("pattern", ["gravel", "tiles"])
 def test_shake_over_fine_or_repeating_texture(pattern):
     y, x = np.mgrid[:HEIGHT, :WIDTH]

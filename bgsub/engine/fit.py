@@ -17,7 +17,7 @@ from bgsub.vision.detail import Detail
 from bgsub.vision.drift import drifting_cells, never_abrupt
 from bgsub.vision.grid import Grid, grown, resized
 from bgsub.vision.masks import segment
-from bgsub.vision.noise import Noise, first_noise, measure_variance
+from bgsub.vision.noise import Noise, first_noise, measure_variance, with_tremor
 from bgsub.vision.plate import clean_plate, median, under_one_light
 from bgsub.vision.shadows import BINS, darkest_shadow, shadow_evidence
 
@@ -69,7 +69,7 @@ def fit_scene(
         for doubt in DOUBTS:
             subspace, noise, clear = _refit(samples, subspace, noise, sensitivity, doubt)
     detail = Detail.average(grid, everything, poses, clear, subspace.mean)
-    return Scene(subspace, noise, detail, View(subspace.mean[0]))
+    return Scene(subspace, with_tremor(noise, subspace.mean[0]), detail, View(subspace.mean[0]))
 
 
 def _refit(

@@ -1,7 +1,7 @@
 """What a background does with nothing in front of it: the measure for every threshold."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import cv2
@@ -14,6 +14,8 @@ from bgsub.vision.light import TILE
 
 # Measured variance is taken this many times: water and leaves stray further than a Gaussian.
 HEAVY_TAILS = 1.6
+# The standard deviation, in cells, of the shake that alignment lets pass.
+TREMOR = 0.2
 # The error of moving an image by part of a cell, as a share of its Laplacian.
 RESAMPLING = 0.3
 _LUMA_AND_CHROMA = np.array([1, 0.5], np.float32)[:, None, None]
@@ -48,6 +50,14 @@ def first_noise(images: Floats) -> Noise:
     luma, u, v = (cv2.blur(plane / 0.45, (3, 3)) for plane in changes[len(changes) // 4])
     variance = np.stack([resized(deviation, shape) for deviation in (luma, (u + v) / 2)]) ** 2
     return Noise(variance, spread_clutter(peaks[len(peaks) * 3 // 4], shape))
+
+
+def with_tremor(noise: Noise, luma: Floats) -> Noise:
+    """Allow for shake too slight to be aligned, which shows only at a background's strong edges."""
+    across, down = (cv2.Sobel(luma, -1, *axis, scale=TREMOR / 8) for axis in ((1, 0), (0, 1)))
+    variance = noise.variance.copy()
+    variance[0] += across * across + down * down
+    return replace(noise, variance=variance)
 
 
 def when_resampled(variance: Floats, background: Floats) -> Floats:
