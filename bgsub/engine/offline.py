@@ -1,6 +1,6 @@
 """Separate footage that can be read more than once."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from itertools import islice
 
@@ -68,5 +68,4 @@ def _empty_pictures(reference: Source, source: Source) -> list[Picture]:
         )
     step = max(1, (theirs.expected_frames or 0) // _REFERENCE_FRAMES)
     with closing(reference.frames(step)) as frames:
-        chosen: Iterator[Frame] = islice(frames, _REFERENCE_FRAMES)
-        return [frame.picture for frame in chosen]
+        return [frame.picture for frame in islice(frames, _REFERENCE_FRAMES)]

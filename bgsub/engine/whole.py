@@ -20,12 +20,12 @@ from bgsub.lowrank.pca import pca
 from bgsub.lowrank.pcp import pcp, peak_bytes
 from bgsub.threads import budget, ordered_map
 from bgsub.vision.detail import in_type
+from bgsub.vision.grid import LUMA
 from bgsub.vision.plate import median
 
 # The share of the free memory that a matrix and its solver may take.
 MEMORY_SHARE = 0.85
 _COLOUR_SAMPLES = 15
-_LUMA = np.array([0.25, 0.5, 0.25], np.float32)  # The same for RGB and BGR.
 
 
 def separate_whole(
@@ -108,7 +108,7 @@ def _check_memory(
 def _luma(picture: Picture) -> Pixels:
     """A copy of the picture's luma, in its own units and, if that is 16 bits or less, its type."""
     plane = picture.planes[0]
-    luma = plane if plane.ndim == 2 else plane @ _LUMA
+    luma = plane if plane.ndim == 2 else plane @ LUMA
     narrow = plane.dtype in (np.uint8, np.uint16)
     return in_type(luma, plane.dtype if narrow else np.dtype(np.float32)).copy()
 
@@ -116,5 +116,5 @@ def _luma(picture: Picture) -> Pixels:
 def _coloured(luma: Pixels, typical: Picture) -> Picture:
     first, *chroma = typical.planes
     if first.ndim == 3:
-        luma = first + cast("Floats", luma - first @ _LUMA)[..., None]
+        luma = first + cast("Floats", luma - first @ LUMA)[..., None]
     return Picture((in_type(np.ascontiguousarray(luma), first.dtype), *chroma), typical.yuv)

@@ -40,7 +40,7 @@ class Detail:
         planes = []
         for k, target in enumerate(grid.in_planes(image, like)):
             shape = like.planes[k].shape
-            zoom = grid.factor / (2 if k else 1)
+            zoom = grid.zoom(k)
             total = np.zeros(shape, np.float32)
             for picture, pose, cells in zip(pictures, poses, clear, strict=True):
                 aligned = pose.to_reference(computable(picture.planes[k]), zoom=zoom)
@@ -52,7 +52,7 @@ class Detail:
         rough = cls(grid, Picture(tuple(planes), like.yuv), image)
         gains = rough._gains(image, grid.shrink(rough.plate))
         for k, (plane, gain) in enumerate(zip(planes, gains, strict=True)):
-            rough._light(plane, _per_pixel(gain, plane.shape, grid.factor / (2 if k else 1)), plane)
+            rough._light(plane, _per_pixel(gain, plane.shape, grid.zoom(k)), plane)
         return rough
 
     def render(self, background: Floats, pose: Pose, dtype: np.dtype[np.generic]) -> Picture:
@@ -63,9 +63,7 @@ class Detail:
             lit = np.empty(plate.shape, computable(np.empty(0, dtype)).dtype)
             # Stretched across here, and down in the kernel, which spares a full-size array.
             self._light(plate, resized(gain, (min(len(gain), len(plate)), plate.shape[1])), lit)
-            planes.append(
-                in_type(pose.to_frame(lit, zoom=self.grid.factor / (2 if k else 1)), dtype)
-            )
+            planes.append(in_type(pose.to_frame(lit, zoom=self.grid.zoom(k)), dtype))
         return Picture(tuple(planes), self.plate.yuv)
 
     def blend(
@@ -80,7 +78,7 @@ class Detail:
             if cells[rows].size:
                 cv2.accumulateWeighted(theirs[rows], ours[rows], weight, cells[rows])
         for k, plate in enumerate(self.plate.planes):
-            zoom = factor / (2 if k else 1)
+            zoom = self.grid.zoom(k)
             lines = slice(int(np.ceil(rows.start * zoom)), int(rows.stop * zoom))
             if plate[lines].size:
                 plane = pose.to_reference(computable(picture.planes[k]), zoom=zoom)[lines]

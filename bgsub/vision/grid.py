@@ -17,9 +17,11 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Picture, Pixels
 from bgsub.jit import kernel
+from bgsub.vision.pictures import OPENCV_TYPES
 
 # Red and blue weigh the same, so that RGB and BGR give the same masks.
 _FROM_RGB = np.array([[0.25, 0.5, 0.25], [-0.15, -0.3, 0.45], [0.45, -0.3, -0.15]], np.float32)
+LUMA = _FROM_RGB[0]
 _TO_RGB = np.linalg.inv(_FROM_RGB)
 _FROM_GRAY = np.array([[1], [0], [0]], np.float32)
 # What one 8-bit level becomes in the types that 8-bit footage is converted to.
@@ -53,6 +55,10 @@ class Grid:
     def shape(self) -> tuple[int, int]:
         """Rows and columns of cells. The last of each may be part-filled."""
         return -(-self.height // self.factor), -(-self.width // self.factor)
+
+    def zoom(self, plane: int) -> float:
+        """Pixels per cell in a picture's plane of this number: those after the first are halved."""
+        return self.factor / (2 if plane else 1)
 
     def shrink(self, picture: Picture) -> Floats:
         """Average a picture over each cell."""
@@ -106,7 +112,7 @@ class Grid:
 
 def computable(plane: Pixels) -> Pixels:
     """A plane in one of the three types that both the kernels and OpenCV take."""
-    return plane if plane.dtype in (np.uint8, np.uint16, np.float32) else plane.astype(np.float32)
+    return plane if plane.dtype in OPENCV_TYPES else plane.astype(np.float32)
 
 
 def resized(plane: Pixels, shape: tuple[int, ...], how: int = cv2.INTER_LINEAR) -> Pixels:
