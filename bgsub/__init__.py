@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from bgsub.lowrank.pcp import PCPResult as PCPResult
     from bgsub.lowrank.pcp import pcp as pcp
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that `bgsub --help` loads no numerical library.
 _HOMES = {

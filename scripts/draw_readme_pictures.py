@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import bgsub
+from bgsub.analysis.scores import FOREGROUND
 from bgsub.io.truth import Truth
-from bgsub.vision.scores import FOREGROUND
-from bgsub.vision.views import BACKDROP
+from bgsub.render.views import BACKDROP
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES, IMAGES = ROOT / "sample_videos", ROOT / "docs" / "images"

@@ -9,7 +9,7 @@ import pytest
 from planted import DARK, HEIGHT, WIDTH, boxes, crossing, f_measure, film, lights, paint, texture
 
 import bgsub
-from bgsub.engine import scout
+from bgsub.engine import shots
 from bgsub.engine.fit import fit_scene
 from bgsub.engine.observer import Observer
 from bgsub.engine.settings import METHODS, Settings
@@ -80,7 +80,7 @@ def test_light_and_large_objects_are_no_camera_motion(light, contrast):
 
 
 def test_nothing_flashes_where_fits_meet(monkeypatch):
-    monkeypatch.setattr(scout, "WINDOW", 50)
+    monkeypatch.setattr(shots, "WINDOW", 50)
     truth = boxes([None] * 20 + [70] * 185) | crossing(205, top=5)
     fade = np.linspace(1.2, 0.6, 205, dtype=np.float32)[:, None, None, None]
     results = list(bgsub.separate(film(paint(texture(), truth, DARK) * fade)))

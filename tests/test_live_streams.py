@@ -75,7 +75,7 @@ def test_a_stalled_stream_is_retried_and_the_gap_keeps_its_length(tmp_path, stop
 
 
 def test_a_stream_that_comes_back_in_another_size_is_learnt_anew(tmp_path, stop_when):
-    stop_when(lambda camera: camera.views)
+    stop_when(lambda camera: camera.resizes)
     smaller = transport_stream(255 - FRAMES[:, ::2, ::2])
     with camera_server(sends(SECOND), sends(smaller, then_stalls=True)) as host:
         assert live(f"http://{host}/", tmp_path, "--timeout", 60) == 0

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from bgsub.analysis import regions
+from bgsub.analysis.blobs import find_blobs
+from bgsub.analysis.events import EventFinder
 from bgsub.errors import InputError
 from bgsub.jobs.options import Options, parse_region
-from bgsub.vision import regions
-from bgsub.vision.blobs import find_blobs
-from bgsub.vision.events import EventFinder
 
 
 def find_events(moving, times=None, merge_gap=2):

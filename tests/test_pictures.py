@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
+from bgsub.imaging.yuv import to_yuv
 from bgsub.io.sources import open_source
-from bgsub.vision import matte, panels
-from bgsub.vision.display import Display
-from bgsub.vision.yuv import to_yuv
+from bgsub.render import matte, panels
+from bgsub.render.display import Display
 
 RAMP = np.tile(np.linspace(0, 1, 64), (48, 1))
 

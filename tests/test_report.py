@@ -5,8 +5,8 @@ import pytest
 
 from bgsub.io.report.axes import Axis
 from bgsub.io.report.verdict import percent, verdict
-from bgsub.vision.comparison import BLUE, ORANGE, Gallery, Outcome
-from bgsub.vision.display import Display
+from bgsub.render.comparison import BLUE, ORANGE, Gallery, Outcome
+from bgsub.render.display import Display
 
 
 def scored(positives=1, **scores):

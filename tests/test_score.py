@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import bgsub
+from bgsub.analysis.scores import Counts, count
 from bgsub.cli import main
 from bgsub.io.truth import Truth
-from bgsub.vision.scores import Counts, count
 
 FRAMES, SHAPE = 12, (33, 81)
 SAMPLES = Path(__file__).parents[1] / "sample_videos"

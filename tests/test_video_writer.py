@@ -7,8 +7,8 @@ from helpers import read_video
 
 from bgsub.errors import BgsubError
 from bgsub.frames import Picture, Yuv
+from bgsub.imaging.yuv import from_luma, to_yuv
 from bgsub.io.video import BINARY, FOOTAGE, Encoding, VideoWriter
-from bgsub.vision.yuv import from_luma, to_yuv
 
 GRAY = to_yuv(np.full((32, 48), 90, np.uint8))
 

@@ -8,8 +8,8 @@ from tkinter import font
 
 from bgsub.errors import BgsubError
 from bgsub.frames import Picture, Pixels, Separation
+from bgsub.imaging.pictures import resize
 from bgsub.jobs.live import Recording
-from bgsub.vision.pictures import resize
 
 PANELS = ("Input", "Background", "Mask")
 DARK, BAR, BUTTON, HOVER = "#14171c", "#1e232b", "#2e3540", "#414b5a"

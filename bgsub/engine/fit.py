@@ -9,17 +9,17 @@ from threadpoolctl import threadpool_limits
 
 from bgsub.engine.scene import Scene
 from bgsub.frames import Floats, Mask, Picture
+from bgsub.imaging.grid import Grid, grown, resized
+from bgsub.imaging.registration import STILL, Pose, View
 from bgsub.lowrank.subspace import Subspace, fill_in
+from bgsub.masking.cleanup import segment
+from bgsub.masking.noise import Noise, first_noise, measure_variance, with_tremor
+from bgsub.masking.shadows import BINS, darkest_shadow, shadow_evidence
+from bgsub.methods.rpca.clear import clear_cells, gains_behind
+from bgsub.methods.rpca.detail import Detail
+from bgsub.methods.rpca.drift import drifting_cells, never_abrupt
+from bgsub.methods.rpca.plate import clean_plate, median, under_one_light
 from bgsub.threads import budget, ordered_map
-from bgsub.vision.align import STILL, Pose, View
-from bgsub.vision.clear import clear_cells, gains_behind
-from bgsub.vision.detail import Detail
-from bgsub.vision.drift import drifting_cells, never_abrupt
-from bgsub.vision.grid import Grid, grown, resized
-from bgsub.vision.masks import segment
-from bgsub.vision.noise import Noise, first_noise, measure_variance, with_tremor
-from bgsub.vision.plate import clean_plate, median, under_one_light
-from bgsub.vision.shadows import BINS, darkest_shadow, shadow_evidence
 
 T = TypeVar("T")
 

@@ -7,15 +7,15 @@ from typing import Self
 import numpy as np
 
 from bgsub.engine.fit import MAX_CELLS
-from bgsub.engine.scout import SAMPLES
 from bgsub.engine.settings import Settings
+from bgsub.engine.shots import SAMPLES
 from bgsub.frames import Floats, Mask, Picture, Pixels
-from bgsub.vision.grid import Grid, computable, grown
-from bgsub.vision.masks import drop_small, segment
-from bgsub.vision.noise import Noise, first_noise, measure_variance
-from bgsub.vision.pixels import pixel_mask, speck_contrast
-from bgsub.vision.plate import under_one_light
-from bgsub.vision.shadows import darkest_shadow, shadow_evidence
+from bgsub.imaging.grid import Grid, computable, grown
+from bgsub.masking.cleanup import drop_small, segment
+from bgsub.masking.noise import Noise, first_noise, measure_variance
+from bgsub.masking.pixels import pixel_mask, speck_contrast
+from bgsub.masking.shadows import darkest_shadow, shadow_evidence
+from bgsub.methods.rpca.plate import under_one_light
 
 
 @dataclass(frozen=True, eq=False)

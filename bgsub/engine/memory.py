@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from bgsub.engine.scene import Explanation, Scene
 from bgsub.frames import Floats, Mask, Picture
+from bgsub.imaging.grid import Grid, grown
+from bgsub.imaging.registration import STILL, Pose, View
 from bgsub.jit import kernel
 from bgsub.lowrank.subspace import Subspace
-from bgsub.vision.align import STILL, Pose, View
-from bgsub.vision.detail import Detail
-from bgsub.vision.grid import Grid, grown
-from bgsub.vision.light import TILE
-from bgsub.vision.noise import Noise, spread_clutter, tile_peaks
-from bgsub.vision.outlines import ghosts
-from bgsub.vision.shadows import BINS, darkest_shadow, shadow_evidence
+from bgsub.masking.light import TILE
+from bgsub.masking.noise import Noise, spread_clutter, tile_peaks
+from bgsub.masking.shadows import BINS, darkest_shadow, shadow_evidence
+from bgsub.methods.rpca.detail import Detail
+from bgsub.methods.rpca.outlines import ghosts
 
 # The working grid, 240×135. It is a third of the offline one, which keeps well ahead of a camera.
 MAX_CELLS = 33_000

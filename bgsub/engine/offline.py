@@ -7,8 +7,8 @@ from itertools import islice
 from bgsub.engine.fit import fit_scene
 from bgsub.engine.observer import Observer
 from bgsub.engine.scene import Scene
-from bgsub.engine.scout import stretches
 from bgsub.engine.settings import Settings
+from bgsub.engine.shots import stretches
 from bgsub.errors import InputError
 from bgsub.frames import Frame, Picture, Separation, Source
 from bgsub.threads import budget, ordered_map

@@ -8,13 +8,13 @@ import numpy as np
 from bgsub.engine.memory import Memory
 from bgsub.engine.scene import Scene
 from bgsub.frames import Picture, Pixels
+from bgsub.imaging.grid import Grid
+from bgsub.imaging.registration import View
 from bgsub.lowrank.subspace import Subspace
-from bgsub.vision.align import View
-from bgsub.vision.detail import Detail
-from bgsub.vision.grid import Grid
-from bgsub.vision.light import TILE
-from bgsub.vision.noise import Noise
-from bgsub.vision.shadows import BINS
+from bgsub.masking.light import TILE
+from bgsub.masking.noise import Noise
+from bgsub.masking.shadows import BINS
+from bgsub.methods.rpca.detail import Detail
 
 
 def to_arrays(memory: Memory) -> dict[str, Any]:

@@ -8,12 +8,12 @@ import numpy as np
 
 from bgsub.engine.settings import Settings
 from bgsub.frames import Floats, Frame, Mask, Picture, Separation
+from bgsub.imaging.registration import STILL, Pose, View
 from bgsub.lowrank.subspace import Subspace
-from bgsub.vision.align import STILL, Pose, View
-from bgsub.vision.detail import Detail
-from bgsub.vision.masks import drop_small, segment
-from bgsub.vision.noise import Noise, when_resampled
-from bgsub.vision.pixels import pixel_mask, sharpest_plane, speck_contrast
+from bgsub.masking.cleanup import drop_small, segment
+from bgsub.masking.noise import Noise, when_resampled
+from bgsub.masking.pixels import pixel_mask, sharpest_plane, speck_contrast
+from bgsub.methods.rpca.detail import Detail
 
 # The variance taken where a moved camera shows what the model has never seen: only a strong
 # difference from the nearest known cell counts there.

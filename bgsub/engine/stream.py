@@ -5,7 +5,7 @@ import numpy as np
 from bgsub.engine.memory import Memory
 from bgsub.engine.scene import Explanation
 from bgsub.frames import Frame, Picture, Separation
-from bgsub.vision.align import STILL
+from bgsub.imaging.registration import STILL
 
 # Seconds over which the background is averaged. Shorter follows a changing scene sooner, and
 # lets more of a faint object in.

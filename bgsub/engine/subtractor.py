@@ -12,10 +12,10 @@ from bgsub.engine.saved import from_arrays, to_arrays
 from bgsub.engine.stream import Stream
 from bgsub.errors import BgsubError, InputError
 from bgsub.frames import Floats, Mask, Picture, Pixels
+from bgsub.imaging.grid import computable
+from bgsub.imaging.registration import Pose
 from bgsub.io.archive import load_arrays, save_arrays
 from bgsub.io.sources.reader import check_size
-from bgsub.vision.align import Pose
-from bgsub.vision.grid import computable
 
 FORMAT = 1
 

@@ -16,12 +16,12 @@ from bgsub.engine.observer import Observer
 from bgsub.engine.settings import Settings
 from bgsub.errors import InputError
 from bgsub.frames import Floats, Frame, Picture, Pixels, Separation, Source, VideoInfo
+from bgsub.imaging.grid import LUMA
 from bgsub.lowrank.pca import pca
 from bgsub.lowrank.pcp import pcp, peak_bytes
+from bgsub.methods.rpca.detail import in_type
+from bgsub.methods.rpca.plate import median
 from bgsub.threads import budget, ordered_map
-from bgsub.vision.detail import in_type
-from bgsub.vision.grid import LUMA
-from bgsub.vision.plate import median
 
 # The share of the free memory that a matrix and its solver may take.
 MEMORY_SHARE = 0.85

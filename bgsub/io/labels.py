@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from bgsub.analysis.scores import SHADOW
 from bgsub.errors import InputError
 from bgsub.frames import Mask, Pixels
 from bgsub.io.sources.files import images_in
 from bgsub.io.sources.reader import Damaged
 from bgsub.io.sources.stills import read_still
-from bgsub.vision.scores import SHADOW
 
 # Channels that differ by more than this are a colour, rather than gray with compression noise.
 _COLOUR_SPREAD = 48

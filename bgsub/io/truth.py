@@ -10,12 +10,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from bgsub.analysis.scores import LABELS, OUTSIDE
 from bgsub.errors import InputError
 from bgsub.frames import Mask, Pixels
 from bgsub.io.camera.address import mistaken_address
 from bgsub.io.labels import gain_to_8_bits, is_jpeg, numbered_images, read_levels, to_8_bits
 from bgsub.io.sources.files import StrPath
-from bgsub.vision.scores import LABELS, OUTSIDE
 
 _NEAREST_LABEL = np.array([min(LABELS, key=lambda v: abs(v - i)) for i in range(256)], np.uint8)
 _TRUTH_FOLDERS = ("groundtruth", "ground_truth", "gt")

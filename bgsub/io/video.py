@@ -14,8 +14,8 @@ import numpy as np
 from bgsub import threads
 from bgsub.errors import BgsubError
 from bgsub.frames import Picture
-from bgsub.io.lane import Lane
-from bgsub.vision.yuv import pad_to_even
+from bgsub.imaging.yuv import pad_to_even
+from bgsub.io.write_queue import WriteQueue
 
 TICKS_PER_SECOND = 90_000  # At least; raised until a frame lasts a whole number of ticks.
 FRAGMENT_MICROSECONDS = 1_000_000  # How much a killed recording may lose, against file size.
@@ -76,17 +76,17 @@ class VideoWriter:
         self._start: float | None = None
         self._last_pts = -1
         self._held: av.Packet[av.VideoStream] | None = None
-        self._lane = Lane()
+        self._queue = WriteQueue()
 
     def write(self, picture: Picture, time: float) -> None:
         """Show a YUV or 16-bit RGBA picture from `time` on, in seconds."""
         with self._explained():
-            self._lane.submit(self._encode, picture, time)
+            self._queue.submit(self._encode, picture, time)
 
     def finish(self, end: float | None = None) -> None:
         """Complete the file. The last picture lasts until `end`, or for one usual frame."""
         with self._explained():
-            self._lane.wait()
+            self._queue.wait()
             if self._start is not None:
                 self._mux(self._stream.encode())
                 usual_end = self._last_pts + round(1 / (self._rate * self._tick))
@@ -96,7 +96,7 @@ class VideoWriter:
 
     def close(self) -> None:
         """Let go of the thread and file. An unfinished one is deleted, unless `survive_kill`."""
-        self._lane.close()
+        self._queue.close()
         if not self._keep:
             with suppress(OSError):  # Once it is gone, closing can't spend seconds on its index.
                 self._path.unlink()

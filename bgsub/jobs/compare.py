@@ -23,8 +23,8 @@ from bgsub.jobs.inputs import location, result_name
 from bgsub.jobs.separate import Input, repeatable
 from bgsub.jobs.update import update
 from bgsub.lowrank.pca import PCAResult, pca
-from bgsub.vision.comparison import Gallery, Outcome
-from bgsub.vision.display import Display
+from bgsub.render.comparison import Gallery, Outcome
+from bgsub.render.display import Display
 
 SUMMARY = "comparison.json"
 Facts = dict[str, Any]

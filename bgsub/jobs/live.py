@@ -13,6 +13,7 @@ import numpy as np
 from bgsub.engine.observer import Observer
 from bgsub.engine.stream import Stream
 from bgsub.frames import Frame, Separation, Yuv
+from bgsub.imaging.yuv import from_luma
 from bgsub.io.camera.camera import Camera
 from bgsub.io.images import write_image
 from bgsub.io.outputs import Output
@@ -21,7 +22,6 @@ from bgsub.io.results import SUMMARY, Result, Summary, write_summary, writing_to
 from bgsub.io.video import VideoWriter
 from bgsub.jobs.options import Options
 from bgsub.jobs.production import Production
-from bgsub.vision.yuv import from_luma
 
 RAW = "raw.mp4"
 SENSITIVITY_STEP = 1.25
@@ -117,11 +117,11 @@ class Recording(Production):
         return f"{stem}_*.png"
 
     def _separations(self, observer: Observer) -> Generator[Separation, None, None]:
-        camera, views, warned = self.camera, 0, False
+        camera, resizes, warned = self.camera, 0, False
         times: deque[float] = deque(maxlen=_RATE_FRAMES)
         for frame in camera.frames():
-            if camera.views != views:
-                views, self._relearn = camera.views, True
+            if camera.resizes != resizes:
+                resizes, self._relearn = camera.resizes, True
                 observer.notice(
                     f"the picture changed size at {frame.time:.1f} s; "
                     "it is scaled to the first size, and the background is learnt anew"

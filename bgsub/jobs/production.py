@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Protocol, TypeVar
 
+from bgsub.analysis.events import Event, EventFinder
 from bgsub.engine.observer import Observer
 from bgsub.frames import Frame, Mask, Picture, Separation, Source, VideoInfo
 from bgsub.io import video
@@ -21,9 +22,8 @@ from bgsub.io.sources import Footage, open_source
 from bgsub.jobs.notebook import Notebook
 from bgsub.jobs.options import OUTPUTS, Options
 from bgsub.jobs.separate import Input, open_footage, separations
-from bgsub.vision.display import Display
-from bgsub.vision.events import Event, EventFinder
-from bgsub.vision.views import Views
+from bgsub.render.display import Display
+from bgsub.render.views import Views
 
 T = TypeVar("T")
 

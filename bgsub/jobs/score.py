@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from bgsub import threads
+from bgsub.analysis.scores import Counts, count
 from bgsub.errors import InputError
 from bgsub.frames import Mask
 from bgsub.io.masks import Masks, Run
 from bgsub.io.results import ResultFolder
 from bgsub.io.sources.files import StrPath
 from bgsub.io.truth import Truth
-from bgsub.vision.scores import Counts, count
 
 _MASK_NAMES = "masks", "mask.mp4"
 

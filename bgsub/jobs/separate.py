@@ -9,6 +9,7 @@ from typing import Unpack
 
 import numpy as np
 
+from bgsub.analysis import regions
 from bgsub.engine.observer import Observer
 from bgsub.engine.settings import Method, Settings
 from bgsub.errors import InputError
@@ -16,7 +17,6 @@ from bgsub.frames import Mask, Pixels, Separation, Source
 from bgsub.io.sources import Footage, open_source
 from bgsub.io.sources.files import StrPath
 from bgsub.jobs.options import Choices, Options, Region, parse_region
-from bgsub.vision import regions
 
 Input = StrPath | Iterable[StrPath] | Pixels
 

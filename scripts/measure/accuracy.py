@@ -13,13 +13,13 @@ import make_samples
 import numpy as np
 
 import bgsub
+from bgsub.analysis.scores import FOREGROUND
 from bgsub.frames import Mask, Pixels
 from bgsub.io.sources import open_source
 from bgsub.io.sources.files import images_in
 from bgsub.io.sources.stills import read_still
 from bgsub.io.truth import Truth
 from bgsub.jobs.score import tally
-from bgsub.vision.scores import FOREGROUND
 from measure import Setup, print_table
 from measure.clips import encode
 from measure.stages import WITHOUT

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bgsub.vision.align import STILL
-from bgsub.vision.light import TILE
+from bgsub.imaging.registration import STILL
+from bgsub.masking.light import TILE
 
 
 def _even_light(luma, *_):
@@ -13,16 +13,16 @@ def _even_light(luma, *_):
 WITHOUT: dict[str, dict[str, object]] = {
     "the learnt basis (gain and offset stay)": {"engine.fit.MAX_RANK": 0},
     "the second round of the fit": {"engine.fit.DOUBTS": (1.0,)},
-    "alignment": {"vision.align.View.locate": lambda *_: STILL},
+    "alignment": {"imaging.registration.View.locate": lambda *_: STILL},
     "the choice of plate by outlines": {
         "engine.fit.clean_plate": lambda _, __, start, **___: start
     },
     "learning what drifts": {"engine.fit.drifting_cells": lambda calm, _: np.zeros_like(calm)},
-    "local light": {"vision.evidence.local_gain": _even_light},
+    "local light": {"masking.evidence.local_gain": _even_light},
     "hard shadows": {"engine.fit.darkest_shadow": lambda _: 1.0},
-    "soft shadows": {"vision.evidence.SOFT_SHADOW": np.inf},
-    "outlines set by contrast": {"vision.masks.OUTLINE": 0.0},
-    "the second threshold": {"vision.masks.STRONG": 2.0},
-    "filling holes": {"vision.masks.HOLE": 0.0},
-    "closing gaps": {"vision.masks.CLOSING": 1},
+    "soft shadows": {"masking.evidence.SOFT_SHADOW": np.inf},
+    "outlines set by contrast": {"masking.cleanup.OUTLINE": 0.0},
+    "the second threshold": {"masking.cleanup.STRONG": 2.0},
+    "filling holes": {"masking.cleanup.HOLE": 0.0},
+    "closing gaps": {"masking.cleanup.CLOSING": 1},
 }

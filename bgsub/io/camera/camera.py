@@ -10,6 +10,7 @@ from time import monotonic
 
 from bgsub.errors import InputError
 from bgsub.frames import Frame, Picture, VideoInfo
+from bgsub.imaging.pictures import resize
 from bgsub.io.camera.address import Address
 from bgsub.io.camera.device import Device
 from bgsub.io.camera.link import Link, Lost, stalled
@@ -17,7 +18,6 @@ from bgsub.io.camera.network import Network
 from bgsub.io.camera.pace import Pace
 from bgsub.io.camera.playback import Playback
 from bgsub.io.sources.reader import check_size
-from bgsub.vision.pictures import resize
 
 # Seconds by which a waiting frame may trail the newest. More ride out a longer hiccup without a
 # drop, and make the picture later on a machine that can't keep up.
@@ -51,7 +51,7 @@ class Camera:
     """Gives up to `seconds` of a link as 8-bit YUV pictures of one size. Close it afterwards.
 
     Making one waits for the first frame, but time starts only with `frames`. `warn` hears of each
-    outage, from any thread. `views` goes up whenever the source changes its size.
+    outage, from any thread. `resizes` goes up whenever the source changes its size.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class Camera:
     ) -> None:
         self._link, self._name, self._warn = link, name, warn
         self._seconds, self._timeout = seconds, timeout
-        self.dropped = self.views = 0
+        self.dropped = self.resizes = 0
         self.outages: list[Outage] = []
         self.duration: float | None = None
         self.damage: str | None = None
@@ -157,7 +157,7 @@ class Camera:
             return self._waiting.popleft()
 
     def _conform(self, picture: Picture) -> Picture:
-        self.views += picture.shape != self._shape
+        self.resizes += picture.shape != self._shape
         self._shape = height, width = picture.shape
         shown = self._link.display.show(picture)
         luma, *chroma = shown.planes

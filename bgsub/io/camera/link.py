@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bgsub.frames import Picture
 from bgsub.io.sources.reader import DEFAULT_FPS
-from bgsub.vision.display import Display
+from bgsub.render.display import Display
 
 
 class Lost(Exception):

@@ -19,8 +19,8 @@ from bgsub.io.camera.link import Link, Lost, Shot, Shots, stalled
 from bgsub.io.sources.container import FORMATS, Packet, main_stream, open_input
 from bgsub.io.sources.planes import Converter
 from bgsub.io.sources.timing import Clock, frame_rate
+from bgsub.render.display import Display
 from bgsub.threads import budget
-from bgsub.vision.display import Display
 
 # Seconds by which decoding may fall behind before it skips to a keyframe. Fewer keep the picture
 # closer to the present, and skip for a mere hiccup.

@@ -5,7 +5,7 @@ from functools import partial
 
 from bgsub.io.camera.link import Link, Lost, Shot, Shots
 from bgsub.io.sources import open_source
-from bgsub.vision.display import Display
+from bgsub.render.display import Display
 
 
 class Playback(Link):

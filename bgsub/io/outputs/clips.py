@@ -4,13 +4,13 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from bgsub.analysis.events import Event
 from bgsub.frames import Frame, Picture
+from bgsub.imaging.pictures import resize
 from bgsub.io.images import write_image
 from bgsub.io.sound import add_sound
 from bgsub.io.video import VideoWriter
-from bgsub.vision.display import Display
-from bgsub.vision.events import Event
-from bgsub.vision.pictures import resize
+from bgsub.render.display import Display
 
 PADDING = 1.0  # Seconds before and after each event.
 THUMBNAIL_WIDTH = 640

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import cv2
 
+from bgsub.analysis.blobs import Blob, find_blobs
+from bgsub.analysis.events import Event, EventFinder
 from bgsub.frames import Separation
 from bgsub.io.outputs import Output
 from bgsub.io.tables import write_table
-from bgsub.vision.blobs import Blob, find_blobs
-from bgsub.vision.events import Event, EventFinder
 
 
 class Objects(Output):

@@ -8,8 +8,8 @@ import numpy as np
 import tifffile
 
 from bgsub.frames import Pixels, Separation
-from bgsub.io.lane import Lane
 from bgsub.io.outputs import Output
+from bgsub.io.write_queue import WriteQueue
 
 _IMAGEJ_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 
@@ -20,20 +20,20 @@ class Stack(Output):
     def __init__(self, path: Path, image: str, fps: float) -> None:
         self._image, self._fps = image, fps
         self._file = tifffile.TiffWriter(path, imagej=True)
-        self._lane = Lane()
+        self._queue = WriteQueue()
 
     def write(self, separation: Separation) -> None:
-        self._lane.submit(self._append, getattr(separation, self._image))
+        self._queue.submit(self._append, getattr(separation, self._image))
 
     def finish(self, end: float) -> None:
-        self._lane.wait()
+        self._queue.wait()
         with warnings.catch_warnings():
             # Past 4 GB there can be no header for each page, and ImageJ reads only the first.
             warnings.filterwarnings("ignore", ".*truncating ImageJ file")
             self._file.close()
 
     def close(self) -> None:
-        self._lane.close()
+        self._queue.close()
         with suppress(OSError):
             self._file.filehandle.close()
 

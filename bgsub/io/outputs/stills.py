@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from bgsub.analysis import regions
 from bgsub.frames import Mask, Picture, Pixels, Separation
 from bgsub.io.images import write_image
-from bgsub.io.lane import Lane
 from bgsub.io.outputs import Output
-from bgsub.vision import regions
-from bgsub.vision.display import Display
+from bgsub.io.write_queue import WriteQueue
+from bgsub.render.display import Display
 
 # The backgrounds that a plate is the median of. More outvote a longer stay, and hold more memory.
 PLATE_SAMPLES = range(5, 33)
@@ -21,17 +21,17 @@ class MaskImages(Output):
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
-        self._folder, self._lane = folder, Lane()
+        self._folder, self._queue = folder, WriteQueue()
 
     def write(self, separation: Separation) -> None:
         path = self._folder / f"{separation.index + 1:06}.png"
-        self._lane.submit(write_image, path, separation.mask)
+        self._queue.submit(write_image, path, separation.mask)
 
     def finish(self, end: float) -> None:
-        self._lane.wait()
+        self._queue.wait()
 
     def close(self) -> None:
-        self._lane.close()
+        self._queue.close()
 
 
 class Plate(Output):

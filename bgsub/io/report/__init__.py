@@ -18,7 +18,7 @@ from bgsub.io.report.verdict import (
     tuned,
 )
 from bgsub.lowrank.pca import PCAResult
-from bgsub.vision.comparison import GAIN, SPARSE_LEVELS, Gallery
+from bgsub.render.comparison import GAIN, SPARSE_LEVELS, Gallery
 
 PAGE = "report.html"
 FILES = PAGE, media.VIDEO, f"{media.ASSETS}/"

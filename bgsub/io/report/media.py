@@ -10,13 +10,14 @@ import numpy as np
 
 from bgsub import threads
 from bgsub.frames import Picture, Pixels
+from bgsub.imaging import yuv
+from bgsub.imaging.grid import resized
 from bgsub.io.images import write_image
 from bgsub.io.report.verdict import TITLES
 from bgsub.io.video import Encoding, VideoWriter
 from bgsub.lowrank.pca import PCAResult
-from bgsub.vision import panels, yuv
-from bgsub.vision.comparison import Gallery, diverging
-from bgsub.vision.grid import resized
+from bgsub.render import panels
+from bgsub.render.comparison import Gallery, diverging
 
 Progress = Callable[[str, int, int | None], object]
 

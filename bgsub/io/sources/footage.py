@@ -10,6 +10,7 @@ import numpy as np
 
 from bgsub.errors import InputError
 from bgsub.frames import Frame, Picture, Pixels, VideoInfo
+from bgsub.imaging.pictures import resize, to_gray
 from bgsub.io.sources.files import (
     TIFF_SIGNATURES,
     StrPath,
@@ -20,7 +21,6 @@ from bgsub.io.sources.files import (
 )
 from bgsub.io.sources.position import Position
 from bgsub.io.sources.reader import ENDS_EARLY, Damaged, Entry, Reader, check_size
-from bgsub.vision.pictures import resize, to_gray
 
 
 def open_source(

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Pixels
-from bgsub.vision.pictures import OPENCV_TYPES
+from bgsub.imaging.pictures import OPENCV_TYPES
 
 
 @dataclass(frozen=True)

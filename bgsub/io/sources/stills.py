@@ -13,11 +13,11 @@ from PIL import Image
 
 from bgsub.errors import InputError
 from bgsub.frames import Picture, Pixels
+from bgsub.imaging.pictures import to_gray
 from bgsub.io.sources.files import TIFF_SIGNATURES
 from bgsub.io.sources.pixels import Orientation, plain
 from bgsub.io.sources.position import Position
 from bgsub.io.sources.reader import Damaged, Entries, Reader, as_damage, check_size, too_large
-from bgsub.vision.pictures import to_gray
 
 # libpng would otherwise remark on the colour profile of every frame.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())

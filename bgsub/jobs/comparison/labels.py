@@ -7,11 +7,11 @@ import cv2
 from bgsub import threads
 from bgsub.errors import InputError
 from bgsub.frames import Mask
+from bgsub.imaging.grid import resized
 from bgsub.io.labels import numbered_images
 from bgsub.io.sources import Footage
 from bgsub.io.truth import Truth
 from bgsub.jobs.comparison.clip import Clip
-from bgsub.vision.grid import resized
 
 
 def check_truth(truth: Truth, footage: Footage) -> None:

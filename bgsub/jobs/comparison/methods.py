@@ -12,17 +12,17 @@ import numpy as np
 from bgsub.engine.fit import fit_scene
 from bgsub.engine.observer import Observer
 from bgsub.engine.offline import separate_source
-from bgsub.engine.scout import stretches
 from bgsub.engine.settings import Settings
+from bgsub.engine.shots import stretches
 from bgsub.engine.whole import pca_rank
 from bgsub.frames import Pixels
 from bgsub.jobs.comparison.clip import Clip
 from bgsub.jobs.notebook import Notebook
 from bgsub.lowrank.pca import PCAResult, pca
 from bgsub.lowrank.pcp import pcp
-from bgsub.vision.detail import in_type
-from bgsub.vision.display import Display
-from bgsub.vision.plate import median
+from bgsub.methods.rpca.detail import in_type
+from bgsub.methods.rpca.plate import median
+from bgsub.render.display import Display
 
 
 @dataclass(frozen=True, eq=False)

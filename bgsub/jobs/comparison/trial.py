@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from bgsub import threads
+from bgsub.analysis.scores import Counts, count
 from bgsub.engine.judge import Judge
 from bgsub.engine.observer import Observer
 from bgsub.engine.settings import Settings
@@ -16,9 +17,8 @@ from bgsub.frames import Mask, Pixels
 from bgsub.jobs.comparison.clip import Clip
 from bgsub.jobs.comparison.methods import Fit, pca_backgrounds
 from bgsub.lowrank.pca import PCAResult
-from bgsub.vision.comparison import SPARSE_LEVELS, Outcome
-from bgsub.vision.display import Display
-from bgsub.vision.scores import Counts, count
+from bgsub.render.comparison import SPARSE_LEVELS, Outcome
+from bgsub.render.display import Display
 
 T = TypeVar("T")
 U = TypeVar("U")

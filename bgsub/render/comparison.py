@@ -8,10 +8,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from bgsub.analysis.scores import FOREGROUND, SHADOW, UNKNOWN
 from bgsub.frames import Mask, Pixels
-from bgsub.vision.display import Display
-from bgsub.vision.grid import resized
-from bgsub.vision.scores import FOREGROUND, SHADOW, UNKNOWN
+from bgsub.imaging.grid import resized
+from bgsub.render.display import Display
 
 # Entries of S within this many 8-bit levels of zero count as zero: noise leaves none exactly so.
 SPARSE_LEVELS = 5

@@ -10,7 +10,7 @@ P = ParamSpec("P")
 BACKLOG = 3  # Calls that may wait. More evens out slow frames, and holds more of them in memory.
 
 
-class Lane:
+class WriteQueue:
     """Makes calls in order on a thread of its own. Their errors reach the caller."""
 
     def __init__(self) -> None:

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask
-from bgsub.vision.grid import grown, resized, square
-from bgsub.vision.light import PEDESTAL, TILE, interpolate
-from bgsub.vision.noise import Noise
-from bgsub.vision.shadows import near
+from bgsub.imaging.grid import grown, resized, square
+from bgsub.masking.light import PEDESTAL, TILE, interpolate
+from bgsub.masking.noise import Noise
+from bgsub.masking.shadows import near
 
 # Near an object, what is darker or brighter by these shares is taken for its shadow or its
 # camouflaged parts. The second is wide, so that a shadow in the first plate can be unlearnt.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
-from bgsub.vision.grid import resized
+from bgsub.imaging.grid import resized
 
 # The camera is still if this share of the edges, of both directions, has not moved.
 EDGES_IN_PLACE = 0.4

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Mask, Picture, Yuv
-from bgsub.vision.pictures import resize
-from bgsub.vision.yuv import from_luma, pad_to_even
+from bgsub.imaging.pictures import resize
+from bgsub.imaging.yuv import from_luma, pad_to_even
 
 MAX_SIZE = 3840  # Of the whole, each way: many players refuse more.
 MIN_PANEL_WIDTH = 128  # Narrower pictures are enlarged, so that their labels can be read.

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats
+from bgsub.imaging.grid import blocks, labelled
 from bgsub.jit import kernel
-from bgsub.vision.grid import blocks, labelled
 
 TILE = 8
 # Added to both sides of every brightness ratio, so that noise near black makes no ratio.

@@ -8,9 +8,9 @@ import numpy as np
 
 from bgsub.engine.observer import Observer
 from bgsub.frames import Floats, Frame, Source
+from bgsub.imaging.grid import Grid
+from bgsub.imaging.registration import STILL, View
 from bgsub.threads import prefetch
-from bgsub.vision.align import STILL, View
-from bgsub.vision.grid import Grid
 
 # Frames that one fit serves. Longer waits longer for the first result, and samples more thinly.
 WINDOW = 12_000

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Pixels
+from bgsub.imaging.grid import blocks, grown, square
 from bgsub.jit import kernel
-from bgsub.vision.evidence import HARD, OBJECT, SOFT, STARK, STEPS, weigh
-from bgsub.vision.grid import blocks, grown, square
-from bgsub.vision.noise import Noise
-from bgsub.vision.shadows import near
+from bgsub.masking.evidence import HARD, OBJECT, SOFT, STARK, STEPS, weigh
+from bgsub.masking.noise import Noise
+from bgsub.masking.shadows import near
 
 # In standard deviations: a cell above WEAK is foreground if it joins a 5×5 patch above STRONG.
 WEAK, STRONG = 3.0, 4.0

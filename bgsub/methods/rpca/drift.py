@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
-from bgsub.vision.grid import grown, labelled, resized
+from bgsub.imaging.grid import grown, labelled, resized
 
 # A step is abrupt if it is this share of a cell's whole range, and at least these levels.
 ABRUPT, SMALLEST_STEP = 0.5, 8.0

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask
+from bgsub.imaging.grid import resized, square
 from bgsub.jit import kernel
-from bgsub.vision.grid import resized, square
-from bgsub.vision.light import PEDESTAL, local_gain
-from bgsub.vision.noise import Noise
+from bgsub.masking.light import PEDESTAL, local_gain
+from bgsub.masking.noise import Noise
 
 # Noise is never taken as less than these levels, plus this share of the brightness. Lower finds
 # fainter objects, and more of a codec's errors.

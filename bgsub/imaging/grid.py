@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Picture, Pixels
+from bgsub.imaging.pictures import OPENCV_TYPES
 from bgsub.jit import kernel
-from bgsub.vision.pictures import OPENCV_TYPES
 
 # Red and blue weigh the same, so that RGB and BGR give the same masks.
 _FROM_RGB = np.array([[0.25, 0.5, 0.25], [-0.15, -0.3, 0.45], [0.45, -0.3, -0.15]], np.float32)

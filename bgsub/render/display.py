@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Picture, Pixels, Source
-from bgsub.vision.yuv import to_yuv
+from bgsub.imaging.yuv import to_yuv
 
 SAMPLED_FRAMES = 32  # More notice a shorter bright spell, and take longer to read.
 CLIPPED_PERCENT = 0.05  # Of a frame's pixels, at each end: hot pixels must not set the range.

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
+from bgsub.imaging.grid import labelled, resized, square
 from bgsub.jit import kernel
-from bgsub.vision.grid import labelled, resized, square
-from bgsub.vision.light import TILE, light_between
-from bgsub.vision.outlines import tally, with_margin
+from bgsub.masking.light import TILE, light_between
+from bgsub.methods.rpca.outlines import tally, with_margin
 
 # Cells agree within these levels of luma and chroma, plus two standard deviations of noise. The
 # latter stops at NOISIEST, since a crowd looks like noise at this stage.

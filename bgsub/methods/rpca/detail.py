@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Picture, Pixels
+from bgsub.imaging.grid import Grid, computable, resized
+from bgsub.imaging.registration import Pose
 from bgsub.jit import kernel
-from bgsub.vision.align import Pose
-from bgsub.vision.grid import Grid, computable, resized
-from bgsub.vision.light import PEDESTAL
+from bgsub.masking.light import PEDESTAL
 
 
 @dataclass(frozen=True, eq=False)

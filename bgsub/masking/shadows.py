@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
+from bgsub.imaging.grid import resized, square
 from bgsub.jit import kernel
-from bgsub.vision.grid import resized, square
-from bgsub.vision.light import PEDESTAL
+from bgsub.masking.light import PEDESTAL
 
 BINS = 16
 # The share of the texture that must show through. Noise and codecs hide most of it.

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Picture, Separation, Yuv
-from bgsub.vision import matte, panels, yuv
-from bgsub.vision.display import Display
-from bgsub.vision.pictures import resize
+from bgsub.imaging import yuv
+from bgsub.imaging.pictures import resize
+from bgsub.render import matte, panels
+from bgsub.render.display import Display
 
 BLACK = (0, 0, 0)
 BACKDROP = (112, 122, 136)  # Dark coats and white mice both show against it.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
+from bgsub.imaging.grid import grown, labelled
 from bgsub.jit import kernel
-from bgsub.vision.grid import grown, labelled
 
 # A ghost has less than this share of the background's outline, and changes from frame to frame
 # by less than this share of its contrast.

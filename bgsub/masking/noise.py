@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask
+from bgsub.imaging.grid import resized
 from bgsub.jit import kernel
-from bgsub.vision.grid import resized
-from bgsub.vision.light import TILE
+from bgsub.masking.light import TILE
 
 # Measured variance is taken this many times: water and leaves stray further than a Gaussian.
 HEAVY_TAILS = 1.6

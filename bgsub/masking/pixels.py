@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Picture, Pixels
+from bgsub.imaging.grid import Grid, computable
 from bgsub.jit import kernel
-from bgsub.vision.grid import Grid, computable
-from bgsub.vision.light import PEDESTAL
-from bgsub.vision.noise import Noise, spread_clutter
+from bgsub.masking.light import PEDESTAL
+from bgsub.masking.noise import Noise, spread_clutter
 
 # A speck differs from the plate by this many levels, and by this many times what its
 # surroundings usually do. Lower finds fainter specks, and more glints and codec errors.

@@ -1,0 +1,1 @@
+"""Operations that every stage shares: the grid, colour, size and registration."""

@@ -1,0 +1,1 @@
+"""A frame and its background in, a mask out."""

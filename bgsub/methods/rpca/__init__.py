@@ -1,0 +1,1 @@
+"""The default method: a mean image and a few basis images, fitted robustly."""

@@ -1,0 +1,1 @@
+"""Separations in, pictures for people out."""

@@ -1,1 +1,0 @@
-"""Image operations: arrays in, arrays out."""
