@@ -7,15 +7,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import repeat, takewhile
 from typing import TypeVar
 
+from bgsub import machine
+
 T = TypeVar("T")
 U = TypeVar("U")
 
 
 def budget() -> int:
-    """How many cores this process may keep busy: $BGSUB_THREADS, or all that it can run on."""
+    """How many cores this process may keep busy: $BGSUB_THREADS, or all that it may use."""
     if (chosen := os.environ.get("BGSUB_THREADS", "")).isdecimal():
         return max(1, int(chosen))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return machine.cores()
 
 
 def ordered_map(
