@@ -1,10 +1,14 @@
 """The one way in which loops are compiled."""
 
+import pickle
+import zlib
 from collections.abc import Callable
-from functools import partial
-from typing import ParamSpec, TypeVar, cast
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+from numba.core import caching, serialize
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -16,14 +20,43 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
     A kernel calls only kernels of its own file, since numba's cache watches no other.
     """
-    compile_ = partial(
-        numba.njit,
+    compiled = numba.njit(
+        function,
         nogil=True,
         error_model="numpy",
         fastmath={"reassoc", "contract", "nsz", "arcp"},
         no_cfunc_wrapper=True,
     )
-    try:
-        return cast("Callable[P, R]", compile_(cache=True)(function))
-    except RuntimeError:  # No cache folder is writable.
-        return cast("Callable[P, R]", compile_()(function))
+    with suppress(RuntimeError, OSError):  # No cache folder is writable.
+        compiled._cache = _Cache(function)
+    return cast("Callable[P, R]", compiled)
+
+
+class _Checksummed(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Stores code through zlib, whose checksum finds damage that would crash the process."""
+
+    def reduce(self, result: Any) -> bytes:
+        return zlib.compress(serialize.dumps(super().reduce(result)), 1)
+
+    def rebuild(self, context: Any, payload: bytes) -> Any:
+        return super().rebuild(context, pickle.loads(zlib.decompress(payload)))
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba's cache, except that a failure to read or write it only costs a compilation."""
+
+    _impl_class = _Checksummed
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._attempt(super().load_overload, signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        self._attempt(super().save_overload, signature, result)
+
+    def _attempt(self, action: Callable[..., Any], *args: Any) -> Any:
+        with suppress(Exception):  # Unpickling a damaged file can raise anything.
+            return action(*args)
+        # The index is damaged, or names a data file that is damaged or was not brought up to date.
+        with suppress(OSError):
+            Path(self._cache_file._index_path).unlink()
+        return None
