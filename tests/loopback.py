@@ -1,6 +1,7 @@
 """A network camera on the loopback interface, which does what a test tells it to."""
 
 import io
+import ssl
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -49,18 +50,29 @@ def motion_jpeg(frames, pause):
     return answer
 
 
+def redirects(url):
+    return lambda request: _begin(request, {"Location": url}, 302)
+
+
+def asks_for_login(challenge):
+    return lambda request: _begin(request, {"WWW-Authenticate": challenge}, 401)
+
+
 def refuses(status):
     return lambda request: request.send_error(status)
 
 
 @contextmanager
-def camera_server(*answers):
-    """Give each request the next answer, or else the last. Yields `host:port`."""
+def camera_server(*answers, certificate=None):
+    """Give each request the next answer, or else the last. Yields `host:port`.
+
+    With a `certificate` from trustme, it speaks TLS.
+    """
     waiting = list(answers)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            with suppress(ConnectionError):
+            with suppress(OSError):
                 (waiting.pop(0) if len(waiting) > 1 else waiting[0])(self)
 
         def log_message(self, *_):
@@ -68,6 +80,8 @@ def camera_server(*answers):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.over = threading.Event()
+        if certificate:
+            server.socket = tls_context(certificate).wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
@@ -76,8 +90,14 @@ def camera_server(*answers):
             server.shutdown()
 
 
-def _begin(request, headers):
-    request.send_response(200)
+def tls_context(certificate):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    certificate.configure_cert(context)
+    return context
+
+
+def _begin(request, headers, status=200):
+    request.send_response(status)
     for name, value in headers.items():
         request.send_header(name, value)
     request.end_headers()

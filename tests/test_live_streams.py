@@ -99,7 +99,7 @@ def test_frames_without_stamps_are_timed_by_their_arrival():
 
 def test_a_decoder_that_cannot_keep_up_skips_frames(monkeypatch):
     decode = network._frames_in
-    monkeypatch.setattr(network, "MAX_ARREARS", 0.2)
+    monkeypatch.setattr(network, "MAX_LAG", 0.2)
     monkeypatch.setattr(network, "_frames_in", lambda *what: time.sleep(0.1) or decode(*what))
     with camera_server(sends(SECOND * 3, then_stalls=True)) as host:
         link = camera.connect(parse_address(f"http://{host}/"), 60)

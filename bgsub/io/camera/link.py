@@ -8,6 +8,8 @@ from bgsub.frames import Picture
 from bgsub.io.sources.reader import DEFAULT_FPS
 from bgsub.render.display import Display
 
+SELF_SIGNED = "if the certificate is self-signed, name its file in SSL_CERT_FILE"
+
 
 class Lost(Exception):
     """A connection failed or ended too soon. Neither text holds the source's name or address."""
@@ -47,6 +49,11 @@ class Link(ABC):
     @abstractmethod
     def shots(self) -> Shots:
         """Connect, and give frames until the source is over. Raises Lost."""
+
+
+def unreachable(cause: str | None) -> Lost:
+    """The error for a source that takes no connection."""
+    return Lost(f"cannot connect ({cause})", "check the address, and that it is on")
 
 
 def stalled(seconds: float) -> Lost:

@@ -5,6 +5,7 @@ import math
 import ssl
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 
 import av
@@ -15,30 +16,38 @@ from av.video.stream import VideoStream
 
 from bgsub.errors import InputError
 from bgsub.io.camera.address import ESCAPING, SCHEMES, Address
-from bgsub.io.camera.link import Link, Lost, Shot, Shots, stalled
+from bgsub.io.camera.link import SELF_SIGNED, Link, Lost, Shot, Shots, stalled, unreachable
+from bgsub.io.camera.relay import relayed
 from bgsub.io.sources.container import FORMATS, Packet, main_stream, open_input
 from bgsub.io.sources.planes import Converter
 from bgsub.io.sources.timing import Clock, frame_rate
 from bgsub.render.display import Display
 from bgsub.threads import budget
 
-# Seconds by which decoding may fall behind before it skips to a keyframe. Fewer keep the picture
-# closer to the present, and skip for a mere hiccup.
-MAX_ARREARS = 2.0
-# A stream that is joined midway gives no frame before its next keyframe: this many timeouts' wait.
+# Seconds by which decoding may fall behind before it skips to a keyframe. A lower value keeps the
+# picture closer to the present, but also skips after a short delay.
+MAX_LAG = 2.0
+# A stream that is joined midway gives no frame until its next keyframe. Wait this many timeouts.
 _KEYFRAME_WAIT = 4
 _BROKE_OFF = "the stream broke off"
 _MAX_THREADS = 4  # Each delays the picture by a frame.
 
-# What is read to learn the format is shown late, so little is: half a second at most.
+# Frames that are read to detect the format are shown late, so read half a second at most.
 _PROBING = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _FROM_PIPE = {**_PROBING, "protocol_whitelist": "file,pipe"}
+_FROM_RELAY = {
+    **_PROBING,
+    "protocol_whitelist": "http,tcp,crypto",  # No local file, and no TLS that bypasses the relay.
+    "format_whitelist": ",".join([*FORMATS, "hls"]),
+    "http_proxy": "none",  # Overrides $http_proxy, which is for the relay to follow.
+    "http_persistent": "0",  # FFmpeg 9 can abort when it reuses a connection for a failed request.
+}
 _FROM_NETWORK = {
     **_PROBING,
-    "protocol_whitelist": ",".join([*SCHEMES, "tls", "crypto", "httpproxy"]),  # No local file.
-    "format_whitelist": ",".join([*FORMATS, "hls"]),
+    # On macOS, FFmpeg reads `ca_file` through "file". No format allowed here can name a file.
+    "protocol_whitelist": ",".join([*SCHEMES, "tls", "httpproxy", "file"]),
     "rtsp_flags": "prefer_tcp",  # Over UDP, a lost packet smears the picture, which is motion.
-    "tls_verify": "1",  # Older FFmpeg would hand the password to any impostor.
+    "tls_verify": "1",  # Without this, FFmpeg 8 accepts any certificate.
 }
 
 
@@ -52,30 +61,34 @@ class Network(Link):
         self._reformatter = VideoReformatter()
 
     def shots(self) -> Shots:
-        # FFmpeg's errors hold the whole address, so none is passed on or chained.
-        try:
-            with self._connect() as container:
-                yield from self._decode(container)
-        except av.ExitError:
-            raise stalled(self._timeout) from None
-        except (av.FFmpegError, OSError):
-            raise Lost(_BROKE_OFF) from None
-        except InputError as error:  # A camera that is starting up may send sound alone.
-            raise Lost(str(error).removeprefix(f"{self._address.name}: ")) from None
+        with ExitStack() as connection:
+            # FFmpeg's errors hold the whole address, so none is passed on or chained.
+            try:
+                yield from self._decode(connection.enter_context(self._connect(connection)))
+            except av.ExitError:
+                raise stalled(self._timeout) from None
+            except (av.FFmpegError, OSError):
+                raise Lost(_BROKE_OFF) from None
+            except InputError as error:  # A camera that is starting up may send sound alone.
+                raise Lost(str(error).removeprefix(f"{self._address.name}: ")) from None
         if self.retry:
             raise Lost(_BROKE_OFF)
 
-    def _connect(self) -> InputContainer:
+    def _connect(self, connection: ExitStack) -> InputContainer:
+        target = self._address.target
+        timeouts = 2 * self._timeout, self._timeout  # Logging in and probing take a few exchanges.
         try:
             if self._address.kind == "pipe":
-                return open_input(self._address.target, _FROM_PIPE)
-            # Logging in and probing take several exchanges.
-            timeouts = 2 * self._timeout, self._timeout
+                return open_input(target, _FROM_PIPE)
+            if target.startswith("http"):
+                # The relay waits longer than FFmpeg, so that a silence is reported as a stall.
+                local = connection.enter_context(relayed(target, 3 * self._timeout))
+                return open_input(local, _FROM_RELAY, timeouts)
             trusted = ssl.get_default_verify_paths().cafile  # $SSL_CERT_FILE, or the system's.
             options = _FROM_NETWORK | ({"ca_file": trusted} if trusted else {})
-            return open_input(self._address.target, options, timeouts)
+            return open_input(target, options, timeouts)
         except av.FFmpegError as error:
-            raise _why_refused(error, self._address, 2 * self._timeout) from None
+            raise _why_refused(error, self._address, timeouts[0]) from None
 
     def _decode(self, container: InputContainer) -> Shots:
         stream = main_stream(self._address.name, container)
@@ -87,12 +100,12 @@ class Network(Link):
         clock = Clock(container, stream, fps)
         # For Motion JPEG and the like, FFmpeg makes up 25 frames a second.
         stamped = not (self.live and Flags.no_timestamps in Flags(container.format.flags))
-        arrears, skip, decoded, began = 0.0, False, False, time.monotonic()
+        lag, skip, decoded, began = 0.0, False, False, time.monotonic()
         for packet in self._packets(container, stream):
             start = time.monotonic()
-            skip = self.live and (arrears > MAX_ARREARS or (skip and not packet.is_keyframe))
+            skip = self.live and (lag > MAX_LAG or (skip and not packet.is_keyframe))
             frames = None if skip else _frames_in(packet, stream)
-            arrears = max(0, arrears + time.monotonic() - start - 1 / fps)
+            lag = max(0, lag + time.monotonic() - start - 1 / fps)
             if frames is None and decoded:
                 yield Shot(None, None)
             for frame in frames or ():
@@ -116,7 +129,7 @@ class Network(Link):
                 since = time.monotonic()
 
     def _adapt(self, first: av.VideoFrame, stream: VideoStream, fps: float) -> Converter:
-        """The very first frame sets the form of all, through every later connection."""
+        """The first frame fixes the pixel format and the rate, for later connections too."""
         self._converter, self.fps = Converter(first, gray=False), fps
         self.stretch = self._converter.stretch(stream)
         image = self._converter.picture(first, self._reformatter).planes[0]
@@ -147,9 +160,9 @@ def _why_refused(error: av.FFmpegError, address: Address, waited: float) -> Lost
         return Lost("no stream at that path", "look the path up in the camera's manual")
     if isinstance(error, av.ExitError | TimeoutError):
         return Lost(f"no video within {waited:g} s", "check the address, or raise --timeout")
-    if isinstance(error, OSError) and error.errno != errno.EIO:  # FFmpeg's word for all the rest.
-        return Lost(f"cannot connect ({error.strerror})", "check the address, and that it is on")
+    if isinstance(error, OSError) and error.errno != errno.EIO:  # EIO gives no cause.
+        return unreachable(error.strerror)
     advice = "check the host's name, and that it is the stream, not a web page"
-    if address.target.startswith(("https", "rtsps", "rtmps")):
-        advice += "; if its certificate is self-signed, name that file in SSL_CERT_FILE"
+    if address.target.startswith(("rtsps", "rtmps")):
+        advice += f"; {SELF_SIGNED}"
     return Lost("no video there", advice)
