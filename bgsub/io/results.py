@@ -15,6 +15,7 @@ from typing import Any
 
 from bgsub import __version__
 from bgsub.errors import BgsubError
+from bgsub.io.atomic import atomic_write
 
 FORMAT = 1
 SUMMARY = "summary.json"
@@ -48,9 +49,8 @@ def write_summary(
     """Save a summary, whole or not at all. It lists `files`, or else all that is beside it."""
     files = _list_files(path.parent) if files is None else files
     summary = {"format": FORMAT, "bgsub": __version__, **facts, "files": files}
-    draft = path.with_suffix(".part")
-    draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    draft.rename(path)
+    with atomic_write(path) as file:
+        file.write(json.dumps(summary, indent=2).encode() + b"\n")
     return summary
 
 

@@ -1,9 +1,12 @@
 """Write CSV files."""
 
+import codecs
 import csv
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from bgsub.io.atomic import atomic_write
 
 # What a spreadsheet would run as a formula, or turn into a number or a date.
 _EVALUATED = re.compile(r"\s*[=+@-]|\d[\d\s.,:/eE%-]*$")
@@ -11,8 +14,10 @@ _EVALUATED = re.compile(r"\s*[=+@-]|\d[\d\s.,:/eE%-]*$")
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Save rows under a header. Text in them stays text in a spreadsheet."""
-    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-        csv.writer(file).writerows([columns, *([_inert(cell) for cell in row] for row in rows)])
+    with atomic_write(path) as file:
+        table = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
+        table.writerow(columns)
+        table.writerows(map(_inert, row) for row in rows)
 
 
 def _inert(cell: object) -> object:

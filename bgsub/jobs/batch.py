@@ -1,7 +1,7 @@
 """Many inputs, each a job of its own on an executor, and a table of how they went."""
 
 import os
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -69,7 +69,8 @@ def run_batch(
             source, folder = running.pop(future)
             outcomes[source] = _outcome(source, folder, future)
             yield outcomes[source]
-    _save_table(output / BATCH_TABLE, (outcomes[source] for source in inputs))
+    with writing_to(output):
+        write_table(output / BATCH_TABLE, COLUMNS, (outcomes[source].row() for source in inputs))
 
 
 def _run_one(
@@ -105,13 +106,3 @@ def _check_table(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         if os.path.lexists(path) and ",".join(COLUMNS).encode() not in path.read_bytes()[:99]:
             raise BgsubError(f"{path} is not bgsub's; move it, or choose another folder with -o")
-
-
-def _save_table(path: Path, outcomes: Iterable[Outcome]) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with writing_to(path.parent):
-        try:
-            write_table(draft, COLUMNS, (outcome.row() for outcome in outcomes))
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
