@@ -7,7 +7,7 @@ The summary lists them, which is how bgsub later tells its own files from the us
 import json
 import os
 import shutil
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -67,6 +67,7 @@ class ResultFolder:
         self.path, self._summary_name = path, summary_name
         hidden = ".unfinished" if summary_name == SUMMARY else f".unfinished-{summary_name}"
         self._drafts, self._lock = path / hidden, path / f"{hidden}.lock"
+        self._earlier = self._drafts / ".earlier"
 
     def summary(self) -> Summary | None:
         """The summary of the finished result that bgsub left here, if there is one."""
@@ -77,26 +78,28 @@ class ResultFolder:
         path = self.path / name
         return None if not path.exists() else 0 if name.endswith("/") else path.stat().st_size
 
-    def check_room(self, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
-        """Refuse, before any work is done, if files or folders of these names can't be written."""
-        earlier = self.summary()
-        ours = earlier["files"] if earlier else {}
-        self._refuse_foreign(names, earlier)
-        home = self.path.resolve()
-        for path in inputs if ours else ():
-            real = path.resolve()
-            if real.is_relative_to(home) and any(
-                real.relative_to(home).as_posix() + end in ours for end in ("", "/")
-            ):
+    def own_files(self, beginning: str | tuple[str, ...] = "") -> list[Path]:
+        """What a run may delete: unfinished files, and the listed ones whose names begin so."""
+        listed = summary["files"] if (summary := self.summary()) else {}
+        named = (self.path / name for name in listed if name.startswith(beginning))
+        return [*named, *self._drafts.rglob("*")]
+
+    def check_room(self, names: Iterable[str]) -> None:
+        """Refuse if one of these names is taken by something that bgsub did not write."""
+        ours = {*earlier["files"], self._summary_name} if (earlier := self.summary()) else set()
+        for name in (*names, self._summary_name):
+            path = self.path / name
+            usable = name.endswith("/") and path.is_dir() and not any(path.iterdir())
+            if name not in ours and os.path.lexists(path) and not usable:
                 raise BgsubError(
-                    f"{path} is an input, and part of the result that would be replaced; "
-                    "choose another folder with -o"
+                    f"{path} is in the way, and bgsub replaces only its own files; "
+                    "move it, or choose another folder with -o"
                 )
 
     @contextmanager
     def claim(self) -> Generator[Path, None, None]:
         """Keep other runs out, and give an empty folder to write in. Unpublished files vanish."""
-        from filelock import FileLock, Timeout  # Slow to import, and only reading is often enough.
+        from filelock import FileLock, Timeout  # Slow to import, and not needed for reading.
 
         is_new = not os.path.lexists(self.path)
         with writing_to(self.path), ExitStack() as cleanup:
@@ -116,52 +119,58 @@ class ResultFolder:
     def publish(self, facts: Mapping[str, Any], *, keep: Mapping[str, int] = {}) -> Summary:
         """Put the written files in place of the earlier result, but for its files in `keep`."""
         written = _list_files(self._drafts)
-        self._refuse_foreign((name for name in written if not name.endswith("/")), self.summary())
+        self.check_room(name for name in written if not name.endswith("/"))
+        if earlier := self.summary():
+            # A file that is no longer asked for goes too, unless the user has edited it.
+            unwanted = (
+                name
+                for name, size in earlier["files"].items()
+                if name in written or (name not in keep and self.size(name) == size)
+            )
+            self._set_aside(unwanted)
         summary = write_summary(self._drafts / self._summary_name, facts, {**keep, **written})
         self._settle()
         return summary
 
+    def _set_aside(self, names: Iterable[str]) -> None:
+        """Move the earlier files out before any new one moves in, so that this can be undone."""
+        self._earlier.mkdir()
+        try:
+            _move([self._summary_name, *names], self.path, self._earlier)
+        except PermissionError as error:  # Windows does not move a file that is open.
+            raise BgsubError(
+                f"{error.filename} cannot be replaced, so the earlier result stays; "
+                "close the program that has it open, or check its permissions"
+            ) from None
+
     def _settle(self) -> None:
-        """Move the drafts into place if their summary says they are whole, or else drop them.
+        """Move the drafts into place if they are whole, or else put the earlier files back.
 
         Every step can be done again, so the next run completes a move that a kill cut short.
         """
-        if new := _read_summary(self._drafts / self._summary_name):
-            retired = self._drafts / "summary.old"
-            if self.summary():
-                (self.path / self._summary_name).rename(retired)
-            if old := _read_summary(retired):
-                self._remove({n: size for n, size in old["files"].items() if n not in new["files"]})
-            for name in (*new["files"], self._summary_name):
-                if name.endswith("/"):
-                    (self.path / name).mkdir(exist_ok=True)
-                elif (self._drafts / name).exists():
-                    (self._drafts / name).replace(self.path / name)
+        for source in self._drafts, self._earlier:
+            summary = _read_summary(source / self._summary_name)
+            if summary and not (self.path / self._summary_name).exists():
+                _move([*summary["files"], self._summary_name], source, self.path)
         if self._drafts.exists():
             shutil.rmtree(self._drafts)
 
-    def _remove(self, files: Mapping[str, int]) -> None:
-        """Delete what is still as bgsub wrote it: a file that was edited since is the user's."""
-        for name in sorted(files, reverse=True):
-            if name.endswith("/"):
-                _remove_if_possible(self.path / name)
-            elif self.size(name) == files[name]:
-                (self.path / name).unlink()
 
-    def _refuse_foreign(self, names: Iterable[str], earlier: Summary | None) -> None:
-        ours = {*earlier["files"], self._summary_name} if earlier else set()
-        for name in (*names, self._summary_name):
-            path = self.path / name
-            usable = name.endswith("/") and path.is_dir() and not any(path.iterdir())
-            if name not in ours and os.path.lexists(path) and not usable:
-                raise BgsubError(
-                    f"{path} is in the way, and bgsub replaces only its own files; "
-                    "move it, or choose another folder with -o"
-                )
+def _move(names: Sequence[str], source: Path, target: Path) -> None:
+    """Move those of the files that are in `source`, and remove the folders that this empties."""
+    for name in names:
+        if name.endswith("/"):
+            (target / name).mkdir(exist_ok=True)
+        elif os.path.lexists(source / name):
+            (target / name).parent.mkdir(exist_ok=True)
+            (source / name).replace(target / name)
+    for name in reversed(names):
+        if name.endswith("/"):
+            _remove_if_possible(source / name)
 
 
 def _remove_if_possible(path: Path) -> None:
-    """A folder that holds anything stays, and on Windows so does an open file."""
+    """Delete a file or an empty folder, unless the system refuses."""
     with suppress(OSError):
         (path.rmdir if path.is_dir() else path.unlink)()
 
@@ -176,7 +185,7 @@ def _list_files(folder: Path) -> dict[str, int]:
 
 
 def _read_summary(path: Path) -> Summary | None:
-    """None unless bgsub wrote it. Its list says what may be deleted, so it must stay inside."""
+    """None unless bgsub wrote it. The listed files may get deleted, so none may lie outside."""
     try:
         summary: Summary = json.loads(path.read_bytes())
         names = [PurePosixPath(name.replace("\\", "/")) for name in summary["files"].keys()]  # noqa: SIM118

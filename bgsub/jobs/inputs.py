@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
@@ -16,6 +16,7 @@ from bgsub.io.sources import is_image, is_video, natural_key
 from bgsub.io.sources.files import TIFF_SUFFIXES
 
 Paths = Path | tuple[Path, ...]  # A file or a folder, or the images of one sequence.
+FileId = tuple[int, ...]
 
 BATCH_TABLE = "batch.csv"
 # A folder with more images than this per video holds frames, and not just thumbnails.
@@ -80,16 +81,39 @@ def location(source: object) -> Path | None:
     return None
 
 
+def file_ids(inputs: Iterable[Paths]) -> set[FileId]:
+    """The files that these inputs read. A folder stands for its images."""
+    files: list[Path] = []
+    for source in inputs:
+        files += source if isinstance(source, tuple) else [source, *filter(is_image, _list(source))]
+    return set(filter(None, map(file_id, files)))
+
+
+def file_id(path: Path) -> FileId | None:
+    """The same through every link to a file and every spelling of its name; None if it is missing.
+
+    The size and date tell files apart on drives that have no inode numbers.
+    """
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _list(folder: Path) -> list[Path]:
+    """The visible files of a folder, in natural order. Empty for anything but a readable folder."""
+    try:
+        with os.scandir(folder) as entries:
+            names = [e.name for e in entries if not e.name.startswith(".") and not e.is_dir()]
+    except (OSError, ValueError):
+        return []
+    return [folder / name for name in sorted(names, key=natural_key)]
+
+
 def _expand(path: Path) -> list[Path]:
     """The videos and stacks in a folder; or else the path itself, for the reader to judge."""
-    try:
-        with os.scandir(path) as entries:
-            files = [
-                path / e.name for e in entries if not e.name.startswith(".") and not e.is_dir()
-            ]
-    except OSError:
-        return [path]
-    files.sort(key=natural_key)
+    files = _list(path)
     videos = list(filter(_is_video_or_array, files))
     images = [file for file in files if is_image(file)]
     if images and _are_stacks(images):

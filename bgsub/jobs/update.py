@@ -1,12 +1,13 @@
 """Bring a result folder up to date, by making only what it lacks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from bgsub.errors import BgsubError
 from bgsub.io.results import Result, ResultFolder, Summary
 from bgsub.io.sources import Footage
 from bgsub.jobs.identity import fingerprint
+from bgsub.jobs.inputs import FileId, file_id, file_ids
 
 Outputs = Mapping[str, tuple[str, ...]]  # The files and folders of each output, by its name.
 
@@ -24,29 +25,45 @@ def update(
     """Have `make(drafts, names)` write the missing outputs, or with `overwrite` all of them.
 
     It returns the facts for the summary. An earlier result of other footage or settings is
-    refused without `overwrite`.
+    refused without `overwrite`. No file of the footage or of `other_inputs` is ever replaced.
     """
     if len(footage.paths) > 1 and footage.paths[0].parent.resolve() == folder.path.resolve():
         raise BgsubError(f"{folder.path} is the input itself; choose another folder with -o")
     origin = {"fingerprint": fingerprint(footage), "settings": settings}
+    inputs = file_ids([footage.paths, *other_inputs])
 
     def plan() -> tuple[Summary | None, list[str]]:
+        """The earlier result that stays, and the outputs that it lacks."""
         if overwrite or (earlier := folder.summary()) is None:
+            _check_inputs(folder.own_files(), inputs)
             return None, list(outputs)
         _check_origin(folder, earlier, origin)
-        return earlier, [name for name in outputs if not _is_whole(folder, earlier, outputs[name])]
+        missing = [name for name in outputs if not _is_whole(folder, earlier, outputs[name])]
+        _check_inputs(folder.own_files(files_of(missing)) if missing else [], inputs)
+        return earlier, missing
+
+    def files_of(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(file for name in names for file in outputs[name])
 
     earlier, missing = plan()
-    if earlier and not missing:  # Unclaimed, since the folder may be read-only.
+    if earlier and not missing:  # No lock is taken for this, since the folder may be read-only.
         return Result(folder.path, earlier, up_to_date=True)
     with folder.claim() as drafts:
-        earlier, missing = plan()  # Again, now that no other run can act.
+        earlier, missing = plan()  # Another run may have finished before the lock was taken.
         if earlier and not missing:
             return Result(folder.path, earlier, up_to_date=True)
-        files = [file for name in missing for file in outputs[name]]
-        folder.check_room(files, inputs=() if earlier else [*footage.paths, *other_inputs])
+        folder.check_room(files_of(missing))
         facts = make(drafts, missing) | origin
         return Result(folder.path, folder.publish(facts, keep=earlier["files"] if earlier else {}))
+
+
+def _check_inputs(replaced: Iterable[Path], inputs: Collection[FileId]) -> None:
+    for path in replaced:
+        if file_id(path) in inputs:
+            raise BgsubError(
+                f"{path} is an input, and part of the result that would be replaced; "
+                "choose another folder with -o"
+            )
 
 
 def _check_origin(folder: ResultFolder, earlier: Summary, origin: Summary) -> None:
