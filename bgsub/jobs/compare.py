@@ -90,7 +90,13 @@ def compare(
     }
     folder = ResultFolder(Path(output) / result_name(source), SUMMARY)
     return update(
-        folder, {"report": FILES}, make, footage=footage, settings=settings, overwrite=overwrite
+        folder,
+        {"report": FILES},
+        make,
+        footage=footage,
+        settings=settings,
+        overwrite=overwrite,
+        other_inputs=known.paths if known else (),
     )
 
 

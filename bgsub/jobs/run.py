@@ -44,6 +44,7 @@ def run_into(
     write: Sequence[str],
     overwrite: bool = False,
     observer: Observer | None = None,
+    other_inputs: Sequence[Path] = (),
 ) -> Result:
     """Write the outputs that the folder at `path` still lacks, or with `overwrite` all of them."""
     began = time.perf_counter()
@@ -67,5 +68,5 @@ def run_into(
         footage=footage,
         settings=describe(options),
         overwrite=overwrite,
-        other_inputs=options.files,
+        other_inputs=[*options.files, *other_inputs],
     )
