@@ -96,6 +96,31 @@ def test_nor_is_it_shown_where_an_address_stands_for_another_file(command, capsy
     assert "hunter2" not in message
 
 
+@pytest.mark.parametrize(
+    "second",
+    [
+        "results/a/background.mp4",
+        "results/a/masks",
+        "results/a/masks/*.png",
+        pytest.param("link.mp4", marks=posix_only),
+        pytest.param("links", marks=posix_only),
+    ],
+)
+def test_no_job_replaces_another_input_of_its_batch(second, monkeypatch, capsys):
+    monkeypatch.setattr(batch, "LocalWorkers", ThreadPoolExecutor)
+    folder = bgsub.run(save_video("a.mp4", FRAMES), write="background,masks").folder.absolute()
+    if second.startswith("link"):
+        Path("link.mp4").symlink_to(folder / "background.mp4")
+        Path("links").mkdir()
+        for mask in folder.glob("masks/*"):
+            Path("links", mask.name).symlink_to(mask)
+    before, inputs = contents(folder), map(str, Path().glob(second))
+    assert main(["run", "a.mp4", *inputs, "--write", "events", "--overwrite"]) == 1
+    assert "is an input" in capsys.readouterr().err
+    assert [row["outcome"] for row in read_table(Path("results/batch.csv"))] == ["failed", "done"]
+    assert contents(folder) == before
+
+
 def test_a_table_of_the_user_is_not_replaced(videos, capsys):
     touch("videos/a.mp4")
     Path("batch.csv").write_text("mine")

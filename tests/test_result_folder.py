@@ -18,6 +18,8 @@ from bgsub import BgsubError
 from bgsub.cli import main
 from bgsub.engine.observer import Observer
 from bgsub.io.results import ResultFolder
+from bgsub.jobs.options import Options
+from bgsub.jobs.run import run_into
 
 FRAMES, _ = square.scene(12)
 FOLDER = Path("results/clip")
@@ -125,6 +127,49 @@ def test_inputs_are_never_written_over():
         with pytest.raises(BgsubError, match="input"):
             bgsub.run(source, output, overwrite=True, **choices)
     assert contents(Path()) == before
+
+
+def test_nor_are_they_when_an_output_is_completed_or_unfinished_files_are_cleared():
+    bgsub.run("clip.mp4", write="masks")
+    (FOLDER / "masks/000003.png").unlink()
+    with pytest.raises(BgsubError, match="is an input"):
+        run_into("clip.mp4", FOLDER, Options(), ["masks"], other_inputs=[FOLDER / "masks"])
+    (FOLDER / ".unfinished").mkdir()
+    salvaged = shutil.copy("clip.mp4", FOLDER / ".unfinished")
+    with pytest.raises(BgsubError, match="is an input"):
+        bgsub.run(salvaged, overwrite=True)
+    assert Path(salvaged).exists()
+
+
+@posix_only
+def test_nor_is_an_input_that_a_link_leads_to():
+    bgsub.run("clip.mp4", write="plate")
+    Path("region.png").symlink_to(FOLDER / "plate.png")
+    with pytest.raises(BgsubError, match="is an input"):
+        bgsub.run("clip.mp4", regions="region.png", overwrite=True)
+    bgsub.compare("clip.mp4", methods="pca")
+    Path("clip.mov").symlink_to(FOLDER / "comparison.mp4")
+    with pytest.raises(BgsubError, match="is an input"):
+        bgsub.compare("clip.mov", methods="pca", overwrite=True)
+
+
+@pytest.mark.parametrize("held", ["summary.json", "mask.mp4", "masks/000005.png", "events.csv"])
+def test_a_file_that_windows_holds_open_leaves_the_earlier_result_whole(held, monkeypatch):
+    def unless_held(function):
+        def step(*paths, **options):
+            if FOLDER / held in map(Path, paths):
+                raise PermissionError(13, "In use by another process", str(paths[0]))
+            return function(*paths, **options)
+
+        return step
+
+    bgsub.run("clip.mp4", write="background,mask,masks,events")
+    before = contents(FOLDER)
+    for name in ("rename", "replace", "unlink"):
+        monkeypatch.setattr(os, name, unless_held(getattr(os, name)))
+    with pytest.raises(BgsubError, match=f"{Path(held).name} cannot be replaced.*close the"):
+        bgsub.run("clip.mp4", write="background,mask,masks", scale=0.5, overwrite=True)
+    assert contents(FOLDER) == before
 
 
 def test_a_second_run_into_the_same_folder_is_turned_away():

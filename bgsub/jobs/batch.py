@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from bgsub.errors import BgsubError
-from bgsub.io.results import Result, writing_to
+from bgsub.io.results import Result, ResultFolder, writing_to
 from bgsub.io.tables import write_table
-from bgsub.jobs.inputs import BATCH_TABLE, Paths, label, result_folders
+from bgsub.jobs.inputs import BATCH_TABLE, Paths, file_id, file_ids, label, result_folders
 from bgsub.jobs.options import Options
 
 COLUMNS = "input", "outcome", "frames", "events", "seconds", "folder", "message"
@@ -56,12 +56,16 @@ def run_batch(
     _check_table(output / BATCH_TABLE)
     if options.reference is not None:  # Workers may have another working directory.
         options = replace(options, reference=Path(options.reference).absolute())
+    input_ids = file_ids(inputs)
     waiting = zip(inputs, result_folders(inputs, output), strict=True)
     running: dict[Future[Result], tuple[Paths, Path]] = {}
     outcomes = {}
     while True:
         for source, folder in islice(waiting, at_once and at_once - len(running)):
-            job = _absolute(source), folder.absolute(), options, write, overwrite
+            # The job is told which files in its folder are inputs of this batch.
+            own = ResultFolder(folder.absolute()).own_files()
+            spared = [path for path in own if file_id(path) in input_ids]
+            job = _absolute(source), folder.absolute(), options, write, overwrite, spared
             running[executor.submit(_run_one, *job)] = source, folder
         if not running:
             break
@@ -74,12 +78,18 @@ def run_batch(
 
 
 def _run_one(
-    source: Paths, folder: Path, options: Options, write: Sequence[str], overwrite: bool
+    source: Paths,
+    folder: Path,
+    options: Options,
+    write: Sequence[str],
+    overwrite: bool,
+    spared: Sequence[Path],
 ) -> Result:
     from bgsub.jobs.run import run_into  # Only workers need the numerical libraries.
 
-    result = run_into(source, folder, options, write, overwrite)
-    return replace(result, summary={**result.summary, "files": {}})  # It may list a million masks.
+    result = run_into(source, folder, options, write, overwrite, other_inputs=spared)
+    # The list of files can name a million masks, so it is not sent back.
+    return replace(result, summary={**result.summary, "files": {}})
 
 
 def _outcome(source: Paths, folder: Path, future: Future[Result]) -> Outcome:
