@@ -7,6 +7,7 @@ The summary lists them, which is how bgsub later tells its own files from the us
 import json
 import os
 import shutil
+import zlib
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -49,9 +50,16 @@ def write_summary(
     """Save a summary, whole or not at all. It lists `files`, or else all that is beside it."""
     files = _list_files(path.parent) if files is None else files
     summary = {"format": FORMAT, "bgsub": __version__, **facts, "files": files}
+    summary["checksum"] = checksum(summary)
     with atomic_write(path) as file:
         file.write(json.dumps(summary, indent=2).encode() + b"\n")
     return summary
+
+
+def checksum(summary: Summary) -> str:
+    """Of every other key and value, to tell whether a summary is still as it was written."""
+    text = json.dumps({key: value for key, value in summary.items() if key != "checksum"})
+    return f"{zlib.crc32(text.encode()):08x}"
 
 
 class ResultFolder:
@@ -64,14 +72,14 @@ class ResultFolder:
     """
 
     def __init__(self, path: Path, summary_name: str = SUMMARY) -> None:
-        self.path, self._summary_name = path, summary_name
+        self.path, self.summary_name = path, summary_name
         hidden = ".unfinished" if summary_name == SUMMARY else f".unfinished-{summary_name}"
         self._drafts, self._lock = path / hidden, path / f"{hidden}.lock"
         self._earlier = self._drafts / ".earlier"
 
     def summary(self) -> Summary | None:
         """The summary of the finished result that bgsub left here, if there is one."""
-        return _read_summary(self.path / self._summary_name)
+        return _read_summary(self.path / self.summary_name)
 
     def size(self, name: str) -> int | None:
         """The bytes in a file, as the summary lists them: 0 for a folder, None if it is missing."""
@@ -86,8 +94,8 @@ class ResultFolder:
 
     def check_room(self, names: Iterable[str]) -> None:
         """Refuse if one of these names is taken by something that bgsub did not write."""
-        ours = {*earlier["files"], self._summary_name} if (earlier := self.summary()) else set()
-        for name in (*names, self._summary_name):
+        ours = {*earlier["files"], self.summary_name} if (earlier := self.summary()) else set()
+        for name in (*names, self.summary_name):
             path = self.path / name
             usable = name.endswith("/") and path.is_dir() and not any(path.iterdir())
             if name not in ours and os.path.lexists(path) and not usable:
@@ -128,7 +136,7 @@ class ResultFolder:
                 if name in written or (name not in keep and self.size(name) == size)
             )
             self._set_aside(unwanted)
-        summary = write_summary(self._drafts / self._summary_name, facts, {**keep, **written})
+        summary = write_summary(self._drafts / self.summary_name, facts, {**keep, **written})
         self._settle()
         return summary
 
@@ -136,7 +144,7 @@ class ResultFolder:
         """Move the earlier files out before any new one moves in, so that this can be undone."""
         self._earlier.mkdir()
         try:
-            _move([self._summary_name, *names], self.path, self._earlier)
+            _move([self.summary_name, *names], self.path, self._earlier)
         except PermissionError as error:  # Windows does not move a file that is open.
             raise BgsubError(
                 f"{error.filename} cannot be replaced, so the earlier result stays; "
@@ -149,9 +157,9 @@ class ResultFolder:
         Every step can be done again, so the next run completes a move that a kill cut short.
         """
         for source in self._drafts, self._earlier:
-            summary = _read_summary(source / self._summary_name)
-            if summary and not (self.path / self._summary_name).exists():
-                _move([*summary["files"], self._summary_name], source, self.path)
+            summary = _read_summary(source / self.summary_name)
+            if summary and not (self.path / self.summary_name).exists():
+                _move([*summary["files"], self.summary_name], source, self.path)
         if self._drafts.exists():
             shutil.rmtree(self._drafts)
 
@@ -161,7 +169,7 @@ def _move(names: Sequence[str], source: Path, target: Path) -> None:
     for name in names:
         if name.endswith("/"):
             (target / name).mkdir(exist_ok=True)
-        elif os.path.lexists(source / name):
+        elif (source / name).is_file():
             (target / name).parent.mkdir(exist_ok=True)
             (source / name).replace(target / name)
     for name in reversed(names):
@@ -191,5 +199,5 @@ def _read_summary(path: Path) -> Summary | None:
         names = [PurePosixPath(name.replace("\\", "/")) for name in summary["files"].keys()]  # noqa: SIM118
         inside = not any(n.is_absolute() or ".." in n.parts or ":" in str(n) for n in names)
         return summary if inside and summary["format"] == FORMAT and "bgsub" in summary else None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None

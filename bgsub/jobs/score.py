@@ -16,6 +16,14 @@ from bgsub.io.sources.files import StrPath
 from bgsub.io.truth import Truth
 
 _MASK_NAMES = "masks", "mask.mp4"
+# What scoring reads from a summary. Every version of bgsub has written these.
+_SUMMARY_TYPES = {
+    **dict.fromkeys(
+        ["input_width", "input_height", "width", "height", "first_frame", "frames"], int
+    ),
+    "complete": bool,
+    "settings": dict,
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,12 @@ def _find_masks(path: Path, truth: Truth) -> Masks:
     if summary is None or not {whole.name, f"{whole.name}/"} & summary["files"].keys():
         return Masks(path, truth)
 
+    for key, kind in _SUMMARY_TYPES.items():
+        if not isinstance(summary.get(key), kind):
+            raise InputError(
+                f"{path}: {key!r} is missing or wrong in the summary.json beside it; "
+                "make the result again with --overwrite"
+            )
     width, height = summary["input_width"], summary["input_height"]
     if (width, height) != truth.size:
         raise InputError(

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from bgsub import __version__
 from bgsub.errors import BgsubError
-from bgsub.io.results import Result, ResultFolder, Summary
-from bgsub.io.sources import Footage
+from bgsub.io.results import Result, ResultFolder, Summary, checksum
+from bgsub.io.sources import Footage, natural_key
 from bgsub.jobs.identity import fingerprint
 from bgsub.jobs.inputs import FileId, file_id, file_ids
 
@@ -67,16 +68,21 @@ def _check_inputs(replaced: Iterable[Path], inputs: Collection[FileId]) -> None:
 
 
 def _check_origin(folder: ResultFolder, earlier: Summary, origin: Summary) -> None:
-    before = earlier.get("settings", {})
-    if earlier.get("fingerprint") != origin["fingerprint"]:
-        difference = f"from other footage ({earlier.get('input')}, as it was then)"
-    elif before != origin["settings"]:
+    """Refuse an earlier result unless this version made it, from this footage and settings."""
+    if (version := str(earlier["bgsub"])) != __version__:
+        age = "a later" if natural_key(version) > natural_key(__version__) else "an earlier"
+        difference = f"a result that {age} version of bgsub made ({version})"
+    elif earlier.get("checksum") != checksum(earlier):
+        difference = f"a result whose {folder.summary_name} was edited or damaged"
+    elif earlier.get("fingerprint") != origin["fingerprint"]:
+        difference = f"an earlier result from other footage ({earlier['input']}, as it was then)"
+    elif (before := earlier["settings"]) != origin["settings"]:
         changed = [name for name, value in origin["settings"].items() if before.get(name) != value]
-        difference = f"with other settings ({', '.join(changed)})"
+        difference = f"an earlier result with other settings ({', '.join(changed)})"
     else:
         return
     raise BgsubError(
-        f"{folder.path} holds an earlier result {difference}; "
+        f"{folder.path} holds {difference}; "
         "replace it with --overwrite, or choose another folder with -o"
     )
 
