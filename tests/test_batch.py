@@ -143,11 +143,8 @@ def test_a_folder_stands_for_its_videos_its_stacks_or_its_frames():
     assert find_inputs([Path("videos")]) == clips
 
     frames = touch(*(f"frames/{index}.png" for index in range(30)))
-    touch("frames/preview.mp4")
     assert find_inputs([Path("frames")]) == [Path("frames")]
     assert find_inputs([*frames[:9], clips[0], *frames[9:]]) == [tuple(frames), clips[0]]
-    (second,) = touch("frames/second.mp4")  # As on the card of a camera that takes both.
-    assert find_inputs([Path("frames")]) == [Path("frames/preview.mp4"), second, Path("frames")]
 
     stacks, pages = touch("stacks/a.tif", "stacks/b.tif"), touch("pages/1.tif", "pages/2.tif")
     for stack, page in zip(stacks, pages, strict=True):
@@ -155,6 +152,22 @@ def test_a_folder_stands_for_its_videos_its_stacks_or_its_frames():
         cv2.imwrite(page, np.zeros((8, 8), np.uint16))
     assert find_inputs([Path("stacks")]) == find_inputs(stacks) == stacks
     assert find_inputs([Path("pages")]) == [Path("pages")]
+
+
+@pytest.mark.parametrize("photos", [3, 12])
+def test_neither_a_video_among_photos_nor_the_photos_are_passed_over(photos):
+    frames = touch(*(f"card/IMG_{index}.jpg" for index in range(photos)))
+    (video,) = touch("card/MOV_13.mp4")
+    assert find_inputs([Path("card")]) == [video, Path("card")]
+    tifffile.imwrite(stack := Path("card/z.tif"), np.zeros((5, 8, 8), np.uint16))
+    assert find_inputs([Path("card")]) == [video, stack, tuple(frames)]
+    assert find_inputs([video, *frames, stack]) == [video, stack, tuple(frames)]
+
+
+def test_thumbnails_and_cover_art_are_no_footage():
+    clips = touch(*(f"videos/{name}.mp4" for name in "abc"))
+    touch(*(f"videos/{name}.jpg" for name in ("a", "b.mp4", "c-thumb", "cover", "poster")))
+    assert find_inputs([Path("videos")]) == clips
 
 
 def test_namesakes_get_folders_of_their_own():

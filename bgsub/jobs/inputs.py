@@ -19,8 +19,8 @@ Paths = Path | tuple[Path, ...]  # A file or a folder, or the images of one sequ
 FileId = tuple[int, ...]
 
 BATCH_TABLE = "batch.csv"
-# A folder with more images than this per video holds frames, and not just thumbnails.
-IMAGES_PER_VIDEO = 10
+# Beside videos and their thumbnails, fewer images than this are cover art and no footage.
+MIN_FRAMES = 3
 
 
 def find_inputs(paths: Sequence[Path]) -> list[Paths]:
@@ -34,8 +34,9 @@ def find_inputs(paths: Sequence[Path]) -> list[Paths]:
         groups[(True, place) if is_image(file) else (False, file)].append(file)
     inputs: list[Paths] = []
     for group in groups.values():
-        is_sequence = len(group) > 1 and not _are_stacks(group)
-        inputs += [tuple(sorted(group, key=natural_key))] if is_sequence else group
+        stacks = _stacks(group) if len(group) > 1 else []
+        rest = sorted(set(group).difference(stacks), key=natural_key)
+        inputs += stacks + ([tuple(rest)] if len(rest) > 1 else rest)
     sequences = {source[0].parent for source in inputs if isinstance(source, tuple)}
     return [source for source in inputs if not _is_stray(source, sequences)]
 
@@ -112,15 +113,18 @@ def _list(folder: Path) -> list[Path]:
 
 
 def _expand(path: Path) -> list[Path]:
-    """The videos and stacks in a folder; or else the path itself, for the reader to judge."""
+    """The videos and stacks in a folder, and its frames. Any other path is left to the reader."""
     files = _list(path)
-    videos = list(filter(_is_video_or_array, files))
-    images = [file for file in files if is_image(file)]
-    if images and _are_stacks(images):
-        return videos + [file for file in images if file.suffix.lower() in TIFF_SUFFIXES]
-    if videos and len(images) <= IMAGES_PER_VIDEO * len(videos):
+    images = list(filter(is_image, files))
+    stacks = _stacks(images)
+    videos = [*filter(_is_video_or_array, files), *stacks]
+    if not videos:
+        return [path]
+    stills = sorted(set(images).difference(stacks), key=natural_key)
+    thumbnails = sum(any(still.name.startswith(v.stem) for still in stills) for v in videos)
+    if len(stills) - thumbnails < MIN_FRAMES:
         return videos
-    return [*videos, path] if len(videos) > 1 else [path]  # A lone video is the frames' preview.
+    return videos + (stills if stacks else [path])  # The folder would include the stacks.
 
 
 def _is_video_or_array(path: Path) -> bool:
@@ -134,13 +138,14 @@ def _is_stray(source: Paths, sequences: set[Path]) -> bool:
     return source.parent in sequences and os.path.isfile(source)  # noqa: PTH113
 
 
-def _are_stacks(images: Sequence[Path]) -> bool:
-    """Whether TIFFs hold many frames each. Both ends are tried, in case one file is damaged."""
+def _stacks(images: Sequence[Path]) -> list[Path]:
+    """The TIFFs, if they hold many frames each. Both ends are tried, in case one is damaged."""
     tiffs = [file for file in images if file.suffix.lower() in TIFF_SUFFIXES]
-    for file in tiffs[:1] + tiffs[1:][-1:] if 2 * len(tiffs) >= len(images) else ():
+    for file in tiffs[:1] + tiffs[1:][-1:]:
         with suppress(InputError):
-            return bool(sources.open_source(file))
-    return False
+            sources.open_source(file)  # Refuses a single frame.
+            return tiffs
+    return []
 
 
 def _names(source: Paths) -> list[str]:
