@@ -170,6 +170,16 @@ def test_thumbnails_and_cover_art_are_no_footage():
     assert find_inputs([Path("videos")]) == clips
 
 
+def test_a_glob_that_the_shell_left_is_expanded(videos, monkeypatch, capsys):
+    monkeypatch.setattr(batch, "LocalWorkers", ThreadPoolExecutor)
+    for name in ("a[1].mp4", "a[1]b.mp4", "a1.mp4"):
+        save_video(videos / name, FRAMES)
+    assert main(["run", "videos/a[1]*.mp4", "--write", "events"]) == 0
+    assert {path.name for path in Path("results").iterdir()} == {"a[1]", "a[1]b", "batch.csv"}
+    assert main(["run", "videos/*.avi"]) == 1
+    assert "*.avi: no such file" in capsys.readouterr().err
+
+
 def test_namesakes_get_folders_of_their_own():
     names = {
         "a/cam.mp4": "a_cam",

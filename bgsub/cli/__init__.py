@@ -7,7 +7,9 @@ status and imports what does the work, so that --help loads no numerical library
 import argparse
 import atexit
 import gc
+import glob
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -31,8 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Carry out a command line, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name can be any bytes.
-    args = _parser().parse_args(arguments)
-    atexit.register(gc.freeze)  # Spares the exit a last collection of all that numba loaded.
+    words = sys.argv[1:] if arguments is None else arguments
+    args = _parser().parse_args([match for word in words for match in _expand_glob(word)])
+    atexit.register(gc.freeze)  # Skips a slow garbage collection of numba's objects at exit.
     on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         return int(COMMANDS[args.command].execute(args))
@@ -49,9 +52,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, on_terminate)
 
 
+def _expand_glob(word: str) -> list[str]:
+    """Match * and ?, which the shells of Windows leave to the program. Brackets stay literal."""
+    if os.path.lexists(word):
+        return [word]
+    return sorted(glob.glob(word.replace("[", "[[]"))) or [word]  # noqa: PTH207 (may be absolute)
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        """Wrong usage is quoted back, and may be a camera's URL with its password."""
+        """The message quotes the wrong argument, which may be a URL with a password."""
         super().error(without_secrets(message))
 
 
