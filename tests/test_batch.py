@@ -22,7 +22,7 @@ from bgsub import BgsubError, threads
 from bgsub.cli import batch, main
 from bgsub.io.tables import write_table
 from bgsub.jobs.inputs import find_inputs, result_folders
-from bgsub.jobs.workers import LocalWorkers
+from bgsub.jobs.workers import LocalWorkers, default_jobs
 
 FRAMES, _ = square.scene(12)
 
@@ -200,6 +200,13 @@ def test_a_result_stays_put_when_a_namesake_arrives(videos):
     bgsub.run(first, write="events")
     folders = result_folders([videos / "cam.avi", first], Path("results"))
     assert [folder.name for folder in folders] == ["cam_avi", "cam"]
+
+
+@pytest.mark.parametrize(("free", "jobs"), [(1e9, 1), (7e9, 2), (99e9, 6)])
+def test_the_default_number_of_jobs_fits_the_memory_and_the_cores(free, jobs, monkeypatch):
+    monkeypatch.setenv("BGSUB_THREADS", "6")
+    monkeypatch.setattr("bgsub.jobs.workers.available_memory", lambda: free)
+    assert default_jobs() == jobs
 
 
 def test_a_crash_fails_one_job_and_workers_share_the_cores(monkeypatch):

@@ -25,6 +25,7 @@ from bgsub import threads
 from bgsub.engine.observer import Observer
 from bgsub.errors import BgsubError
 from bgsub.jobs.cores import share_cores
+from bgsub.machine import available_memory
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,10 +39,8 @@ _stopping = threading.Event()  # Set in a worker.
 
 
 def default_jobs() -> int:
-    """As many as there are cores and memory for: whole files share cores better than stages do."""
-    import psutil
-
-    return max(1, min(threads.budget(), int(psutil.virtual_memory().available // JOB_BYTES)))
+    """One a core, as memory allows: separate inputs use the cores better than one input does."""
+    return max(1, min(threads.budget(), int(available_memory() // JOB_BYTES)))
 
 
 class LocalWorkers(Executor):
