@@ -16,6 +16,7 @@ import pytest
 import square
 import tifffile
 from helpers import contents, posix_only, read_table, save_video, start_bgsub, wait_for
+from PIL import Image
 
 import bgsub
 from bgsub import BgsubError, threads
@@ -168,6 +169,10 @@ def test_thumbnails_and_cover_art_are_no_footage():
     clips = touch(*(f"videos/{name}.mp4" for name in "abc"))
     touch(*(f"videos/{name}.jpg" for name in ("a", "b.mp4", "c-thumb", "cover", "poster")))
     assert find_inputs([Path("videos")]) == clips
+    Path("videos/poster.jpg").unlink()
+    first, *others = map(Image.fromarray, FRAMES)
+    first.save(animation := Path("videos/d.webp"), save_all=True, append_images=others)
+    assert find_inputs([Path("videos")]) == [*clips, animation]
 
 
 def test_a_glob_that_the_shell_left_is_expanded(videos, monkeypatch, capsys):

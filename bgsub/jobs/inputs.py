@@ -4,7 +4,6 @@ import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
@@ -121,9 +120,10 @@ def _expand(path: Path) -> list[Path]:
     if not videos:
         return [path]
     stills = sorted(set(images).difference(stacks), key=natural_key)
-    thumbnails = sum(any(still.name.startswith(v.stem) for still in stills) for v in videos)
+    names = "".join(f"/{still.name}" for still in stills)
+    thumbnails = sum(f"/{video.stem}" in names for video in videos)
     if len(stills) - thumbnails < MIN_FRAMES:
-        return videos
+        return videos + list(filter(_has_many_frames, stills))  # A WebP, say, can be animated.
     return videos + (stills if stacks else [path])  # The folder would include the stacks.
 
 
@@ -141,11 +141,14 @@ def _is_stray(source: Paths, sequences: set[Path]) -> bool:
 def _stacks(images: Sequence[Path]) -> list[Path]:
     """The TIFFs, if they hold many frames each. Both ends are tried, in case one is damaged."""
     tiffs = [file for file in images if file.suffix.lower() in TIFF_SUFFIXES]
-    for file in tiffs[:1] + tiffs[1:][-1:]:
-        with suppress(InputError):
-            sources.open_source(file)  # Refuses a single frame.
-            return tiffs
-    return []
+    return tiffs if any(map(_has_many_frames, tiffs[:1] + tiffs[1:][-1:])) else []
+
+
+def _has_many_frames(image: Path) -> bool:
+    try:
+        return bool(sources.open_source(image))
+    except InputError:  # Also raised for a single frame.
+        return False
 
 
 def _names(source: Paths) -> list[str]:
