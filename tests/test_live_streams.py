@@ -103,8 +103,8 @@ def test_a_decoder_that_cannot_keep_up_skips_frames(monkeypatch):
     monkeypatch.setattr(network, "_frames_in", lambda *what: time.sleep(0.1) or decode(*what))
     with camera_server(sends(SECOND * 3, then_stalls=True)) as host:
         link = camera.connect(parse_address(f"http://{host}/"), 60)
-        with closing(link.shots()) as shots:
-            used = [shot.load is not None for shot in islice(shots, 30)]
+        with closing(link.frames()) as frames:
+            used = [frame.load is not None for frame in islice(frames, 30)]
     assert used[0]
     assert any(used[used.index(False) :])  # It goes on from the next keyframe.
 

@@ -36,8 +36,8 @@ def trust_the_authority(monkeypatch, tmp_path):
 
 
 def count_frames(url, most=None):
-    with closing(Network(parse_address(url), 30).shots()) as shots:
-        return len(list(islice(shots, most)))
+    with closing(Network(parse_address(url), 30).frames()) as frames:
+        return len(list(islice(frames, most)))
 
 
 def playlist(*lines, end="#EXT-X-ENDLIST"):

@@ -30,12 +30,11 @@ from bgsub.machine import available_memory
 P = ParamSpec("P")
 T = TypeVar("T")
 
-JOB_BYTES = 3e9  # What a job may need at 4K.
+JOB_BYTES = 3e9  # The memory that a job may need for 4K video.
 CONNECT_SECONDS = 10
-GRACE = 0.5  # Seconds that a stopped worker has to tidy up. The next run does what it leaves.
+GRACE = 0.5  # Seconds that a stopped worker has to tidy up. The next run clears the rest.
 
-
-_stopping = threading.Event()  # Set in a worker.
+_stopping = threading.Event()  # Set in a worker when the batch ends or its process dies.
 
 
 def default_jobs() -> int:
@@ -58,7 +57,7 @@ class LocalWorkers(Executor):
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         def dispatch() -> T:
             worker = self._take_worker()
-            if sys.platform != "win32":  # A new process inherits this, and so is quiet on Ctrl-C.
+            if sys.platform != "win32":  # A starting worker inherits this, and so ignores Ctrl-C.
                 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             future = worker.submit(_stoppable, partial(fn, *args, **kwargs))
             if isinstance(future.exception(), BrokenExecutor):
@@ -104,7 +103,7 @@ def _start_worker(budget: int, lifeline: Connection) -> None:
 
 
 def _stoppable(job: Callable[[], T]) -> T:
-    """Do a job that unwinds, and so removes its unfinished files, when told to stop."""
+    """Run a job. SIGTERM raises SystemExit in it, so that it removes its unfinished files."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
         if _stopping.is_set():

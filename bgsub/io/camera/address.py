@@ -14,7 +14,7 @@ ESCAPING = "in a password, write @ / ? # as %40 %2F %3F %23"
 _URL = re.compile(r"([a-z][a-z0-9+.-]*)://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 _URL_IN_PATH = re.compile(r"(?:^|[/\\])([a-z][a-z0-9+.-]+):[/\\]+(.*)", re.IGNORECASE | re.DOTALL)
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?", re.IGNORECASE)
-# What a mistyped address holds and a path seldom does. A drive's colon is not counted.
+# Signs of a mistyped address, which may hold a password. A drive letter's colon is not one.
 _MAYBE_SECRET = re.compile(r"[@=]|..:")
 
 
@@ -65,7 +65,7 @@ def mistaken_address(path: Path) -> str | None:
     if os.path.lexists(path):
         return None
     text = str(path).removeprefix(path.drive)
-    if url := _URL_IN_PATH.search(text):  # A Path halves its //, and may have been made absolute.
+    if url := _URL_IN_PATH.search(text):  # Path turns // into /, and may put a folder in front.
         return without_secrets(f"{url[1]}://{url[2]}")
     return None if without_secrets(text) == text else "an address"
 

@@ -19,10 +19,10 @@ from bgsub.io.camera.pace import Pace
 from bgsub.io.camera.playback import Playback
 from bgsub.io.sources.reader import check_size
 
-# Seconds by which a waiting frame may trail the newest. More ride out a longer hiccup without a
-# drop, and make the picture later on a machine that can't keep up.
+# Seconds by which a waiting frame may trail the newest. A higher value drops fewer frames in a
+# short delay, but makes the picture lag more on a machine that can't keep up.
 STALE = 0.4
-MAX_WAITING = 64  # Frames, however close their times.
+MAX_WAITING = 64  # The most frames that may wait, whatever their times.
 RETRY_PAUSES = (0.2, 0.5, 1.0, 2.0)  # Seconds before each new try; the last is repeated.
 _POLL = 0.05
 _LAST_WAIT = 1.0  # Seconds that the reader gets to disconnect.
@@ -73,8 +73,8 @@ class Camera:
 
         self._changed = threading.Condition()
         self._waiting: deque[tuple[float, Callable[[], Picture]]] = deque()
-        self._newest = -math.inf  # The time of the last frame that came, and of the clock then.
-        self._zero = self._heard = monotonic()
+        self._newest = -math.inf  # The recording's time of the last frame that came.
+        self._zero = self._heard = monotonic()  # The clock at the first and at the last frame.
         self._started, self._closed = threading.Event(), threading.Event()
         self._stopped = self._over = self._time_is_up = False
         self._error: Exception | None = None
@@ -102,8 +102,8 @@ class Camera:
         self._heard = monotonic()
         self._started.set()
         index, time = 0, 0.0
-        while shot := self._next():
-            time, load = shot
+        while waiting := self._next():
+            time, load = waiting
             yield Frame(index, time, self._conform(load()))
             index += 1
         self.close()
@@ -187,8 +187,8 @@ class Camera:
 
     def _read_connection(self) -> None:
         pace = Pace(longest_gap=self._timeout)
-        with closing(self._link.shots()) as shots:
-            for stamp, load in shots:
+        with closing(self._link.frames()) as frames:
+            for stamp, load in frames:
                 if self._closed.is_set() or (self._stopped and self._newest >= 0):
                     return
                 if load is None:
@@ -208,7 +208,10 @@ class Camera:
                         self._put(time, load)
 
     def _begin(self, load: Callable[[], Picture], *, wait: bool) -> None:
-        """Until `frames` is called, stamped frames can wait unread. Others replace each other."""
+        """Keep a first frame until `frames` is called.
+
+        With `wait`, reading pauses until then. Otherwise each new frame replaces the one kept.
+        """
         with self._changed:
             if self._newest < 0 or not self._started.is_set():
                 self._waiting.clear()

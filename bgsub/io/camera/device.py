@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 
 from bgsub.frames import Picture, Pixels
-from bgsub.io.camera.link import Link, Lost, Shot, Shots
+from bgsub.io.camera.link import LazyFrame, LazyFrames, Link, Lost
 from bgsub.io.sources import natural_key
 
 DEVICES = Path("/dev")
@@ -32,7 +32,7 @@ class Device(Link):
             self._node = DEVICES / f"video{self._index}" if sys.platform == "linux" else None
         self._opened: cv2.VideoCapture | None = self._open()
 
-    def shots(self) -> Shots:
+    def frames(self) -> LazyFrames:
         capture, self._opened = self._opened or self._open(), None
         try:
             declared = capture.get(cv2.CAP_PROP_FPS)
@@ -43,7 +43,7 @@ class Device(Link):
             settled = time.monotonic() + SETTLING
             while ok:
                 if time.monotonic() >= settled:
-                    yield Shot(None, partial(_as_picture, image))
+                    yield LazyFrame(None, partial(_as_picture, image))
                 ok, image = capture.read()
         finally:
             capture.release()

@@ -19,7 +19,7 @@ class Lost(Exception):
         self.cause = cause
 
 
-class Shot(NamedTuple):
+class LazyFrame(NamedTuple):
     """A frame that is converted only if it is used.
 
     `time` is in seconds from the connection's first frame, or None if only its arrival tells.
@@ -30,11 +30,11 @@ class Shot(NamedTuple):
     load: Callable[[], Picture] | None
 
 
-Shots = Generator[Shot, None, None]
+LazyFrames = Generator[LazyFrame, None, None]
 
 
 class Link(ABC):
-    """A way to connect to a source. Its attributes are known once the first shot has come.
+    """A way to connect to a source. Its attributes are known once the first frame has come.
 
     `live` is false for footage that is only played, and `retry` for what can be opened only once.
     `stretch` multiplies width and height to make the pixels square.
@@ -47,7 +47,7 @@ class Link(ABC):
     retry: bool = True
 
     @abstractmethod
-    def shots(self) -> Shots:
+    def frames(self) -> LazyFrames:
         """Connect, and give frames until the source is over. Raises Lost."""
 
 

@@ -16,7 +16,15 @@ from av.video.stream import VideoStream
 
 from bgsub.errors import InputError
 from bgsub.io.camera.address import ESCAPING, SCHEMES, Address
-from bgsub.io.camera.link import SELF_SIGNED, Link, Lost, Shot, Shots, stalled, unreachable
+from bgsub.io.camera.link import (
+    SELF_SIGNED,
+    LazyFrame,
+    LazyFrames,
+    Link,
+    Lost,
+    stalled,
+    unreachable,
+)
 from bgsub.io.camera.relay import relayed
 from bgsub.io.sources.container import FORMATS, Packet, main_stream, open_input
 from bgsub.io.sources.planes import Converter
@@ -60,7 +68,7 @@ class Network(Link):
         self._converter: Converter | None = None
         self._reformatter = VideoReformatter()
 
-    def shots(self) -> Shots:
+    def frames(self) -> LazyFrames:
         with ExitStack() as connection:
             # FFmpeg's errors hold the whole address, so none is passed on or chained.
             try:
@@ -90,7 +98,7 @@ class Network(Link):
         except av.FFmpegError as error:
             raise _why_refused(error, self._address, timeouts[0]) from None
 
-    def _decode(self, container: InputContainer) -> Shots:
+    def _decode(self, container: InputContainer) -> LazyFrames:
         stream = main_stream(self._address.name, container)
         codec = stream.codec_context
         codec.thread_type, codec.thread_count = "AUTO", min(budget(), _MAX_THREADS)
@@ -107,12 +115,12 @@ class Network(Link):
             frames = None if skip else _frames_in(packet, stream)
             lag = max(0, lag + time.monotonic() - start - 1 / fps)
             if frames is None and decoded:
-                yield Shot(None, None)
+                yield LazyFrame(None, None)
             for frame in frames or ():
                 decoded = True
                 converter = self._converter or self._adapt(frame, stream, fps)
                 when = clock.advance(frame.pts, frame.duration)[0] if stamped else None
-                yield Shot(when, partial(converter.picture, frame, self._reformatter))
+                yield LazyFrame(when, partial(converter.picture, frame, self._reformatter))
             if not decoded and start - began > _KEYFRAME_WAIT * self._timeout:
                 break
         if not decoded:
@@ -147,7 +155,7 @@ def _frames_in(packet: Packet, stream: VideoStream) -> list[av.VideoFrame] | Non
 
 
 def _is_a_file(container: InputContainer) -> bool:
-    """A server gives the length only of what has an end. A live playlist has no duration."""
+    """Only a file has a known size, and only a finished playlist has a duration."""
     return bool(container.duration) if container.format.name == "hls" else (container.size or 0) > 0
 
 

@@ -9,7 +9,7 @@ _JITTER = 0.1  # Seconds of lateness that are made up for at once.
 class Pace:
     """Footage plays at its own speed, and a `live` source as soon as a burst allows.
 
-    A live source can't be silent for over `longest_gap`, so a longer step is its clock being set.
+    If a live source's timestamps jump by more than `longest_gap`, its clock has been reset.
     """
 
     def __init__(self, longest_gap: float) -> None:

@@ -3,7 +3,7 @@
 from contextlib import closing
 from functools import partial
 
-from bgsub.io.camera.link import Link, Lost, Shot, Shots
+from bgsub.io.camera.link import LazyFrame, LazyFrames, Link, Lost
 from bgsub.io.sources import open_source
 from bgsub.render.display import Display
 
@@ -17,10 +17,10 @@ class Playback(Link):
         self._footage = open_source(path)
         self.fps, self.display = self._footage.info.fps, Display.fit(self._footage)
 
-    def shots(self) -> Shots:
+    def frames(self) -> LazyFrames:
         footage = self._footage
         with closing(footage.frames()) as frames:
             for frame in frames:
-                yield Shot(frame.time, partial(getattr, frame, "picture"))
+                yield LazyFrame(frame.time, partial(getattr, frame, "picture"))
         if footage.damage:
             raise Lost(footage.damage.removeprefix(f"{footage.info.name}: "))
