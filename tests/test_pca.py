@@ -1,3 +1,6 @@
+import doctest
+import importlib
+
 import numpy as np
 import pytest
 from numpy.linalg import norm
@@ -85,3 +88,9 @@ def test_a_single_sample_is_its_own_mean():
 def test_bad_input(M, rank, message):
     with pytest.raises(ValueError, match=message):
         pca(M, rank)
+
+
+@pytest.mark.parametrize("name", ["pca", "pcp"])
+def test_the_docstring_examples(name):
+    failed, attempted = doctest.testmod(importlib.import_module(f"bgsub.lowrank.{name}"))
+    assert attempted > failed == 0

@@ -23,7 +23,47 @@ def noisy(m, n, seed=0):
 
 
 def objective(M, L, lam=None):
-    return norm(L, "nuc") + (lam or max(M.shape) ** -0.5) * np.nansum(np.abs(M - L))
+    return norm(L, "nuc") + np.nansum((lam or default_lam(M)) * np.abs(M - L))
+
+
+def default_lam(M):
+    rows, columns = np.isfinite(M).sum(axis=1), np.isfinite(M).sum(axis=0)
+    share = np.outer(rows, columns).clip(1) / rows.sum()
+    return (share * max(np.count_nonzero(rows), np.count_nonzero(columns))) ** -0.5
+
+
+def textbook_admm(M, lam, mus):
+    """Algorithm 1 of Candès, Li, Ma and Wright, with a μ for each iteration."""
+
+    def shrink(X, threshold):
+        return np.sign(X) * np.maximum(np.abs(X) - threshold, 0)
+
+    S = Y = np.zeros_like(M)
+    for mu in mus:
+        U, sigma, Vt = np.linalg.svd(M - S + Y / mu, full_matrices=False)
+        L = U * shrink(sigma, 1 / mu) @ Vt
+        S = shrink(M - L + Y / mu, lam / mu)
+        Y = Y + mu * (M - L - S)
+    return L, S
+
+
+@pytest.mark.parametrize("shape", [(60, 40), (20, 90)])
+def test_reaches_the_answer_of_the_textbook_solver(shape):
+    M = noisy(*shape)
+    L, S = textbook_admm(M, max(shape) ** -0.5, [M.size / 4 / np.abs(M).sum()] * 2000)
+    found = pcp(M, tol=1e-10)
+    assert_allclose([found.low_rank, found.sparse], [L, S], atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:pcp did not converge")
+@pytest.mark.parametrize("shape", [(60, 40), (20, 2400)])
+def test_without_its_tuning_it_takes_the_textbook_steps(shape, monkeypatch):
+    monkeypatch.setattr("bgsub.lowrank.pcp.RELAXATION", 1)
+    monkeypatch.setattr("bgsub.lowrank.pcp._growth", lambda *_: 2)
+    M = noisy(*shape)
+    L, S = textbook_admm(M, max(shape) ** -0.5, 2.0 ** np.arange(1, 9) / norm(M, 2))
+    found = pcp(M, max_iter=8)
+    assert_allclose([found.low_rank, found.sparse], [L, S], atol=1e-9)
 
 
 @pytest.mark.parametrize("share", [0.05, 0.1])
@@ -56,10 +96,13 @@ KINDS = {
 def test_reaches_the_optimum_of_a_convex_solver(kind, lam):
     M = KINDS[kind](noisy(14, 9), np.random.default_rng(2))
     L = cp.Variable(M.shape)
-    misfit = cp.sum(cp.abs(cp.multiply(~np.isnan(M), np.nan_to_num(M) - L)))
-    problem = cp.Problem(cp.Minimize(cp.normNuc(L) + (lam or max(M.shape) ** -0.5) * misfit))
+    weights = ~np.isnan(M) * (lam or default_lam(M))
+    l1 = cp.sum(cp.abs(cp.multiply(weights, np.nan_to_num(M) - L)))
+    problem = cp.Problem(cp.Minimize(cp.normNuc(L) + l1))
     best = problem.solve(cp.CLARABEL)
-    assert objective(M, pcp(M, lam=lam).low_rank, lam) == pytest.approx(best, rel=2e-5)
+    found = pcp(M, lam=lam)
+    assert objective(M, found.low_rank, lam) == pytest.approx(best, rel=2e-5)
+    assert found.objectives[-1] == pytest.approx(best, rel=2e-5)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -105,6 +148,31 @@ def test_missing_and_masked_entries_are_filled_in():
         found = pcp(holed)
         assert_allclose(found.low_rank, low_rank, atol=1e-4)
         assert not found.sparse[missing].any()
+
+
+MISSING_SHARES = {
+    "half": 0.5,
+    "most": 0.8,
+    "most of every other row": np.resize([0, 0.8], (400, 1)),
+    "most of every other column": np.resize([0, 0.8], 300),
+}
+
+
+@pytest.mark.parametrize("outliers", [0, 0.1])
+@pytest.mark.parametrize("name", MISSING_SHARES)
+def test_the_default_lam_allows_for_what_is_missing(name, outliers):
+    low_rank, sparse = planted(400, 300, share=outliers)
+    missing = np.random.default_rng(1).random(sparse.shape) < MISSING_SHARES[name]
+    M = np.where(missing, np.nan, low_rank + sparse)
+    found = pcp(M)
+    assert norm(found.low_rank - low_rank) < 1e-5 * norm(low_rank)
+    assert_allclose((found.low_rank + found.sparse)[~missing], M[~missing], atol=1e-3)
+
+
+def test_empty_rows_and_columns_change_nothing():
+    M = noisy(30, 20)
+    padded = pcp(np.pad(M, (0, 50), constant_values=np.nan))
+    assert_allclose(padded.low_rank, np.pad(pcp(M).low_rank, (0, 50)), atol=0.01)
 
 
 def test_degenerate_matrices():

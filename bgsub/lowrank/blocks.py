@@ -17,8 +17,8 @@ from bgsub import threads
 T = TypeVar("T")
 
 FEWEST_ENTRIES = 2**15  # Below this, a block's calls cost more than its arithmetic.
-CACHED_ENTRIES = 2**17  # Above this, a block leaves the core's own cache...
-BLAS_COLUMNS = 1024  # ...which matters less than giving BLAS this many columns.
+CACHED_ENTRIES = 2**17  # Above this, a block no longer fits in the core's own cache.
+BLAS_COLUMNS = 1024  # BLAS is slow on fewer columns, which matters more than the cache.
 BLOCKS_PER_THREAD = 8  # Keeps the threads' scratch space a small share of the matrix.
 
 _lock = threading.Lock()

@@ -20,21 +20,35 @@ from bgsub.lowrank.matrix import (
 )
 from bgsub.lowrank.spectrum import Gram, Sketch, Spectrum
 
-CLIFF = 5  # A singular value this many times the next ends the signal, even just past the knee.
+SPECTRAL_GAP = 5  # A drop by this factor ends the signal, even just past the knee.
 WELL_CONDITIONED = 1e3  # Up to this ratio of singular values, squaring them still leaves 10 digits.
 
 
 @dataclass(frozen=True)
 class PCAResult:
-    """M ≈ mean + scale · (directions @ coefficients), for M of shape (features, samples)."""
+    """M ≈ mean + scale · (directions @ coefficients), as `pca` found it.
 
-    directions: Floats = field(repr=False)  # (features, rank), orthonormal columns.
-    coefficients: Floats = field(repr=False)  # (rank, samples)
-    mean: Floats = field(repr=False)  # (features,); zeros without `center`.
-    scale: Floats = field(repr=False)  # (features,); ones without `standardize`.
-    singular_values: Floats = field(repr=False)  # All min(features, samples), largest first.
+    Attributes
+    ----------
+    directions : (features, rank) ndarray
+        Orthonormal columns, each with its largest entry positive.
+    coefficients : (rank, samples) ndarray
+        Each sample along each direction.
+    mean, scale : (features,) ndarray
+        What was subtracted from each row, and what it was divided by.
+    singular_values : (min(features, samples),) ndarray
+        Of every component, kept or not, largest first.
+    rank, knee : int
+        How many components were kept, and how many would be by default.
+    """
+
+    directions: Floats = field(repr=False)
+    coefficients: Floats = field(repr=False)
+    mean: Floats = field(repr=False)
+    scale: Floats = field(repr=False)
+    singular_values: Floats = field(repr=False)
     rank: int
-    knee: int  # The rank that is kept by default.
+    knee: int
 
     @property
     def variance(self) -> Floats:
@@ -62,13 +76,32 @@ def pca(
 ) -> PCAResult:
     """Centre the rows of a matrix, then truncate its SVD.
 
-    Args:
-        M: A real (features, samples) array; it is never changed. float32 and integers of up
-            to 16 bits give float32 results, and the rest float64.
-        rank: How many components to keep; by default, those before the singular values' knee.
-        center: Whether to remove each row's mean. Without it, the result is the best
-            approximation of that rank to M itself.
-        standardize: Whether to divide each row by its standard deviation, for mixed units.
+    Parameters
+    ----------
+    M : (features, samples) array_like
+        Real numbers, none missing. It is never changed.
+    rank : int, optional
+        How many components to keep. By default, those before the knee of the singular values.
+    center : bool, optional
+        Remove each row's mean. Without it, the result is the best of its rank for M [1]_.
+    standardize : bool, optional
+        Divide each row by its standard deviation, for mixed units.
+
+    Returns
+    -------
+    result : PCAResult
+        The components, in float32 if that holds every value of M's type, and otherwise in float64.
+
+    References
+    ----------
+    .. [1] C. Eckart and G. Young, "The approximation of one matrix by another of lower rank",
+           Psychometrika 1(3), 1936.
+
+    Examples
+    --------
+    >>> result = pca([[0, 3, 6], [1, 5, 9]], rank=1)
+    >>> result.directions.T, result.mean
+    (array([[0.6, 0.8]]), array([3., 5.]))
     """
     matrix = as_matrix(M)
     most = min(matrix.shape)
@@ -99,13 +132,13 @@ def pca(
         return block.T if tall else block
 
     # Centring leaves at most samples − 1 singular values that can be other than zero.
-    free = max(1, most - (center and tall))
+    max_rank = max(1, most - (center and tall))
     with blocks.serial_blas():
-        values, short = _spectrum(read, shape, free, dtype)
-        knee = _knee(values[:free])
+        values, short = _spectrum(read, shape, max_rank, dtype)
+        knee = _knee(values[:max_rank])
         rank = knee if rank is None else int(rank)
         short = short[:, :rank]
-        long = _other_vectors(read, shape, Spectrum(values[:rank], short), dtype)
+        long = _right_vectors(read, shape, Spectrum(values[:rank], short), dtype)
     directions, samples = (long, short) if tall else (short, long)
     # The SVD leaves signs open. As in scikit-learn, each direction's largest entry is positive.
     signs = np.where(directions.max(axis=0) >= -directions.min(axis=0), 1, -1).astype(dtype)
@@ -139,7 +172,7 @@ def _deviations(matrix: NDArray[Any], mean: Floats) -> Floats:
 
 
 def _spectrum(
-    read: Callable[[slice], Floats], shape: tuple[int, int], free: int, dtype: np.dtype[Any]
+    read: Callable[[slice], Floats], shape: tuple[int, int], max_rank: int, dtype: np.dtype[Any]
 ) -> Spectrum:
     """Every singular value of a wide matrix, with its vector on the short side."""
     rows, columns = shape
@@ -156,26 +189,26 @@ def _spectrum(
             return probe.spectrum(sum(summaries, next(summaries)))
 
     found = measure(Gram(np.empty((rows, 0))))
-    if dtype == np.float64 and found.values[0] > WELL_CONDITIONED * found.values[free - 1]:
+    if dtype == np.float64 and found.values[0] > WELL_CONDITIONED * found.values[max_rank - 1]:
         found = measure(Sketch(np.ascontiguousarray(found.vectors)))  # Wins the lost digits back.
-    found.values[free:] = 0
+    found.values[max_rank:] = 0
     return found
 
 
-def _other_vectors(
+def _right_vectors(
     read: Callable[[slice], Floats], shape: tuple[int, int], known: Spectrum, dtype: np.dtype[Any]
 ) -> Floats:
     """The singular vectors on the long side of a wide matrix, as columns."""
     values, vectors = known
-    sound = values[0] < WELL_CONDITIONED * values[-1]
-    weights = np.ascontiguousarray((vectors / values if sound else vectors).T)
-    found = np.empty((len(values), shape[1]), dtype if sound else np.float64)
+    conditioned = values[0] < WELL_CONDITIONED * values[-1]
+    weights = np.ascontiguousarray((vectors / values if conditioned else vectors).T)
+    found = np.empty((len(values), shape[1]), dtype if conditioned else np.float64)
 
     def visit(span: slice) -> None:
         found[:, span] = weights @ read(span)
 
     blocks.for_each(visit, shape)
-    if sound:
+    if conditioned:
         return found.T
     # Dividing by a singular value near zero would give noise, and QR gives orthonormal columns.
     orthonormal, triangle = np.linalg.qr(found.T)
@@ -187,5 +220,5 @@ def _knee(values: Floats) -> int:
     """How many values come before the one that lies farthest below the chord from first to last."""
     knee = max(1, int(np.argmax(np.linspace(values[0], values[-1], len(values)) - values)))
     near = values[: 2 * knee + 3]
-    cliffs = np.flatnonzero((near[:-1] > CLIFF * near[1:]) & (near[:-1] > 1e-6 * values[0]))
-    return max([knee, *(cliffs + 1).tolist()])
+    gaps = np.flatnonzero((near[:-1] > SPECTRAL_GAP * near[1:]) & (near[:-1] > 1e-6 * values[0]))
+    return max([knee, *(gaps + 1).tolist()])

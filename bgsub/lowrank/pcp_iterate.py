@@ -1,4 +1,4 @@
-"""The large arrays of a pursuit, and the one sweep over them that an iteration takes."""
+"""The large arrays of `pcp`, and the one sweep over them that an iteration takes."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from bgsub.lowrank import blocks, pcp_kernels
+from bgsub.lowrank import admm, blocks
 from bgsub.lowrank.matrix import Floats, shifted
 from bgsub.lowrank.spectrum import Gram, Sketch, Spectrum
 
@@ -18,118 +18,120 @@ class Norms(NamedTuple):
     primal: float  # ‖μ(M − L − S)‖, which is also the change in Y.
     dual: float  # ‖μ ΔS‖, by which Y misses being a subgradient of ‖L‖*.
     multiplier: float  # ‖Y‖
-    misfit: float  # ‖M − L‖₁
+    l1: float  # ‖M − L‖₁, with the weights of the entries.
 
 
 class Iterate:
     """S and Y for the wide matrix M = `matrix` · 2^`shift`, starting from zero.
 
-    It owns two arrays of M's size, which end up as L and S: a working copy of M, and the state W
-    that `pcp_kernels` describes. The "target" is μ(M − S) + Y.
+    It owns two arrays of M's size, which end up as L and S: a working copy of M, and the W that
+    `admm` describes.
     """
 
-    def __init__(self, matrix: NDArray[Any], shift: int, dtype: DTypeLike) -> None:
-        self._matrix, self._shift = matrix, shift
-        self._data: Floats = np.empty(matrix.shape, dtype)
-        self._state: Floats = np.zeros(matrix.shape, dtype)
+    def __init__(
+        self, matrix: NDArray[Any], shift: int, weights: admm.Weights, dtype: DTypeLike
+    ) -> None:
+        self._matrix, self._shift, self._weights = matrix, shift, weights
+        self.shape = matrix.shape
+        self._M: Floats = np.empty(matrix.shape, dtype)
+        self._W: Floats = np.zeros(matrix.shape, dtype)
         self._loaded = False
-        self._bound = math.inf  # The λ/μ of the last step.
-        self._carry = 0.0  # The μ of the last step over that of the next.
+        self._last = math.inf, 0.0  # The last step's threshold λ/μ, and its μ over the next one's.
 
     @property
     def dtype(self) -> np.dtype[np.floating[Any]]:
-        return self._state.dtype
+        return self._W.dtype
 
     def convert(self, dtype: DTypeLike) -> None:
         """Go on in another float type."""
-        del self._data
-        self._state = self._state.astype(dtype)
-        self._data = np.empty_like(self._state)
+        del self._M
+        self._W = self._W.astype(dtype)
+        self._M = np.empty_like(self._W)
         self._loaded = False
 
-    def survey(self, mu: float, probe: Gram | Sketch) -> tuple[Spectrum, float]:
-        """The target's spectrum and Frobenius norm."""
-        scalars = np.array([self._bound, self._carry, mu], self.dtype)
+    def spectrum(self, mu: float, probe: Gram | Sketch) -> tuple[Spectrum, float]:
+        """The spectrum and the Frobenius norm of the target, μ(M − S) + Y."""
+        scalars = self._scalars(mu)
 
-        def visit(columns: slice) -> tuple[Floats, float]:
-            target, scratch = self._target(columns, scalars, probe)
-            return probe.summarize(target, scratch), float(np.vdot(target, target))
+        def visit(block: admm.Block, target: Floats, scratch: Floats) -> float:
+            admm.fill_target(block, scalars, target)
+            return float(np.vdot(target, target))
 
-        total, squares = self._sum(visit, probe)
-        return probe.spectrum(total), math.sqrt(squares)
+        spectrum, squares = self._sweep(visit, probe)
+        return spectrum, math.sqrt(squares)
 
     def step(
         self,
-        shrinkage: tuple[Floats, ...],
+        svt: list[Floats],
         *,
         lam: float,
         mu: float,
         next_mu: float,
         relaxation: float,
         probe: Gram | Sketch,
-        keep: bool,
+        keep_low_rank: bool,
     ) -> tuple[Spectrum, Norms]:
-        """Set L to the product of `shrinkage` and the target, then update S and Y.
+        """Take `admm.step` on every block, and find the spectrum of the next target.
 
-        Returns the spectrum of the next target. L is dropped block by block unless `keep` is
-        set: then it takes the place of the copy of M, which a further step has to load again.
+        L is dropped block by block. If kept, it replaces the copy of M until the next step.
         """
-        following = lam / mu, mu / next_mu, next_mu
-        with np.errstate(over="ignore"):  # An infinite bound is as good as a huge one.
-            scalars = np.array([self._bound, self._carry, mu, *following, relaxation], self.dtype)
-        first, *others = shrinkage
+        this = lam / mu, mu / next_mu
+        scalars = self._scalars(mu, *this, next_mu, relaxation)
 
-        def visit(columns: slice) -> tuple[Floats, Floats]:
-            target, scratch = self._target(columns, scalars, probe)
-            low = scratch[: len(target)]
-            np.dot(first, others[0] @ target if others else target, out=low)
-            sums = pcp_kernels.update(self._data, self._state, columns.start, low, target, scalars)
-            if keep:
-                self._data[:, columns] = low
-            return probe.summarize(target, scratch), np.array(sums)
+        def visit(block: admm.Block, target: Floats, scratch: Floats) -> Floats:
+            low_rank, start = scratch[: len(target)], block[2]
+            sums = admm.step(block, scalars, svt, target, low_rank)
+            if keep_low_rank:
+                self._M[:, start : start + target.shape[1]] = low_rank
+            return np.array(sums)
 
-        total, sums = self._sum(visit, probe)
-        self._bound, self._carry = following[:2]
-        self._loaded = not keep
+        spectrum, sums = self._sweep(visit, probe)
+        self._last, self._loaded = this, not keep_low_rank
         primal, dual, multiplier = np.sqrt(sums[:3]).tolist()
-        return probe.spectrum(total), Norms(primal, dual, multiplier, float(sums[3]))
+        return spectrum, Norms(primal, dual, multiplier, float(sums[3]))
 
     def finish(self) -> tuple[Floats, Floats]:
         """L and S in the matrix's own units, after a step that kept L."""
-        bound = min(self._bound, float(np.finfo(self.dtype).max))
+        threshold, weights = self._scalars()[0], self._weights
 
         def visit(columns: slice) -> None:
-            excess = shifted(self._matrix[:, columns], self._shift) - self._state[:, columns]
-            excess -= excess.clip(-bound, bound)
-            excess[np.isnan(excess)] = 0
-            self._state[:, columns] = shifted(excess, -self._shift)
+            limit = np.outer(threshold * weights[0], weights[1][columns]) if weights else threshold
+            sparse = shifted(self._matrix[:, columns], self._shift) - self._W[:, columns]
+            sparse -= sparse.clip(-limit, limit)
+            sparse[np.isnan(sparse)] = 0
+            self._W[:, columns] = shifted(sparse, -self._shift)
             if self._shift:
-                self._data[:, columns] = shifted(self._data[:, columns], -self._shift)
+                self._M[:, columns] = shifted(self._M[:, columns], -self._shift)
 
-        blocks.for_each(visit, self._state.shape)
-        return self._data, self._state
+        blocks.for_each(visit, self.shape)
+        return self._M, self._W
 
-    def _target(
-        self, columns: slice, scalars: Floats, probe: Gram | Sketch
-    ) -> tuple[Floats, Floats]:
-        """A block of the target, and scratch space that fits both it and the probe."""
-        if not self._loaded:
-            self._data[:, columns] = shifted(self._matrix[:, columns], self._shift)
-        rows = len(self._data)
-        # One allocation for both, which the allocator then reuses from block to block.
-        space = np.empty((rows + max(rows, probe.width), columns.stop - columns.start), self.dtype)
-        pcp_kernels.fill_target(self._data, self._state, columns.start, space[:rows], scalars)
-        return space[:rows], space[rows:]
+    def _scalars(self, *more: float) -> Floats:
+        """The kernels' numbers, in the arrays' float type so that the arithmetic stays in it."""
+        with np.errstate(over="ignore"):  # An infinite threshold is as good as a huge one.
+            return np.array([*self._last, *more], self.dtype)
 
-    def _sum(
-        self, visit: Callable[[slice], tuple[Floats, Any]], probe: Gram | Sketch
-    ) -> tuple[Floats, Any]:
-        shape = self._state.shape
-        with blocks.sweep(visit, shape[1], blocks.block_width(shape, probe.width)) as results:
+    def _sweep(
+        self, visit: Callable[[admm.Block, Floats, Floats], Any], probe: Gram | Sketch
+    ) -> tuple[Spectrum, Any]:
+        """Let `visit` fill each block of a target. Gives its spectrum, and the results' sum."""
+        M, W, rows = self._M, self._W, len(self._M)
+
+        def work(columns: slice) -> tuple[Floats, Any]:
+            if not self._loaded:
+                M[:, columns] = shifted(self._matrix[:, columns], self._shift)
+            weights = self._weights and (self._weights[0], self._weights[1][columns])
+            # One allocation for both, which the allocator then reuses from block to block.
+            space = np.empty((rows + max(rows, probe.width), columns.stop - columns.start), W.dtype)
+            target, scratch = space[:rows], space[rows:]
+            result = visit((M, W, columns.start, weights), target, scratch)
+            return probe.summarize(target, scratch), result
+
+        with blocks.sweep(work, W.shape[1], blocks.block_width(W.shape, probe.width)) as results:
             total, sums = next(results)
             total = total.astype(np.float64, copy=False)
             for summary, more in results:
                 total += summary
                 sums += more
         self._loaded = True
-        return total, sums
+        return probe.spectrum(total), sums

@@ -42,17 +42,17 @@ class Gram:
     def spectrum(self, total: Floats) -> Spectrum:
         rows, count = self.dominant.shape
         if count == 0:
-            return _roots(total)
+            return _gram_spectrum(total)
         dominant = self.dominant.astype(np.float64)
         rest, cross, along = total[:rows, :rows], total[:rows, rows:], total[rows:, rows:]
         mixed = (cross + dominant @ along / 2) @ dominant.T
-        values, vectors = _roots(rest + mixed + mixed.T)
+        values, vectors = _gram_spectrum(rest + mixed + mixed.T)
         if self.dominant.dtype == np.float32:
             return Spectrum(values, vectors)
         # In float64 the sum above is itself too coarse: find the small values apart from the large.
         others = vectors[:, count:]
-        lift = np.hstack([others.T, others.T @ dominant])
-        small = _roots(lift @ total @ lift.T)
+        projection = np.hstack([others.T, others.T @ dominant])
+        small = _gram_spectrum(projection @ total @ projection.T)
         values[count:], vectors[:, count:] = small.values, others @ small.vectors
         return Spectrum(values, vectors)
 
@@ -81,13 +81,13 @@ class Sketch:
         lengths = np.sqrt(inner.diagonal())
         lengths[lengths == 0] = 1
         squares, axes = np.linalg.eigh(inner / lengths / lengths[:, None])
-        sound = squares > 100 * np.finfo(self.guess.dtype).eps
-        weights = sound / np.sqrt(np.where(sound, squares, 1))
+        independent = squares > 100 * np.finfo(self.guess.dtype).eps
+        weights = independent / np.sqrt(np.where(independent, squares, 1))
         factor = product @ (axes * weights / lengths[:, None])
         vectors, values, _ = np.linalg.svd(factor, full_matrices=False)
         return Spectrum(values, vectors)
 
 
-def _roots(gram: Floats) -> Spectrum:
+def _gram_spectrum(gram: Floats) -> Spectrum:
     squares, vectors = np.linalg.eigh(gram)
     return Spectrum(np.sqrt(np.maximum(squares[::-1], 0)), vectors[:, ::-1])
