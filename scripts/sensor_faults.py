@@ -9,6 +9,7 @@ import argparse
 import csv
 import re
 import sys
+from itertools import zip_longest
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -18,10 +19,40 @@ import bgsub
 
 MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
+SUMMARY = re.compile(r"(?<![a-z])((sub)?totals?|sum|mean|average|avg|median|min|max|std)(?![a-z])")
+HOUR_STEPS = 1, 100, 1 / 24  # Hours are numbered 1, 2 or 0100, 0200, or as fractions of a day.
+FIRST_DATE = 20_000  # 1954 as a spreadsheet counts days. 20240131 and Unix times lie above it.
 
 
 def read_table(path, skip_rows, skip_columns):
-    """The readings, without the titles, header and label columns around them."""
+    """The readings, without the titles, labels, dates and totals around them."""
+    lines, cells = read_cells(path, skip_rows, skip_columns)
+    values = np.vectorize(to_number, otypes=[float])(cells)
+    filled = np.flatnonzero(np.isfinite(values).sum(axis=1) >= 2)
+    if len(filled) < 2:
+        raise ValueError("found no two rows with two or more numbers")
+    first = filled[0] + any(counts(values[filled[0]] / step) for step in HOUR_STEPS)
+    days = np.arange(first, filled[-1] + 1)
+    numeric = np.flatnonzero(np.isfinite(values[days]).any(axis=0))
+    hours = np.arange(numeric[0], numeric[-1] + 1)
+
+    def keep(kind, numbers, unwanted):
+        for number in numbers[unwanted]:
+            print(f"{kind} {number} holds no readings, and is left out", file=sys.stderr)
+        return ~unwanted
+
+    header = cells[first - 1, hours] if first else np.full(len(hours), "")
+    unwanted = odd_labels(header) | dates(values[np.ix_(days, hours)])
+    hours = hours[keep("column", hours + skip_columns + 1, unwanted)]
+    labels = np.array([" ".join(row).strip() for row in cells[days, : hours[0]]])
+    days = days[keep("line", lines[days], odd_labels(labels))]
+    days = days[keep("line", lines[days], total(values[np.ix_(days, hours)]))]
+    hours = hours[keep("column", hours + skip_columns + 1, total(values[np.ix_(days, hours)].T))]
+    return np.array([[parse(cells[day, hour], lines[day]) for hour in hours] for day in days])
+
+
+def read_cells(path, skip_rows, skip_columns):
+    """The numbers of the lines that have several cells, and those cells in lower case."""
     lines = path.read_text(encoding="utf-8-sig").splitlines()
     middle = [line for line in lines if line.strip()][:1000]
     middle = middle[len(middle) // 2] if middle else ""
@@ -30,42 +61,58 @@ def read_table(path, skip_rows, skip_columns):
     rows = [
         (reader.line_num, [cell.strip().lower().replace("−", "-") for cell in row[skip_columns:]])
         for row in reader
-        if reader.line_num > skip_rows
+        if reader.line_num > skip_rows and len(row) > skip_columns + 1
     ]
-    filled = [i for i, (_, row) in enumerate(rows) if sum(map(is_number, row)) >= 2]
-    if not filled:
-        raise ValueError("found no row with two or more numbers")
-    rows = [(line, row) for line, row in rows[filled[0] : filled[-1] + 1] if len(row) > 1]
-    width = max(len(row) for _, row in rows)
-    cells = np.array([row + [""] * (width - len(row)) for _, row in rows])
-    wanted = np.flatnonzero(np.vectorize(is_number)(cells).any(axis=0))
-    columns = range(wanted[0], wanted[-1] + 1)
-    table = np.array(
-        [[parse(cells[i, j], line) for j in columns] for i, (line, _) in enumerate(rows)]
-    )
-    if counts(table[0]):  # The header names the hours by number.
-        table = table[1:]
-    return table[:, 1:] if counts(table[:, 0]) else table
+    columns = list(zip_longest(*(row for _, row in rows), fillvalue=""))
+    return np.array([line for line, _ in rows]), np.array(columns, str, ndmin=2).T
 
 
-def is_number(cell):
-    return bool(NUMBER.fullmatch(cell))
+def to_number(cell):
+    return float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else np.nan
 
 
 def counts(values):
     """Whether these are labels that count up from 0 or 1."""
-    values = values[~np.isnan(values)]
-    return len(values) > 3 and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    values = values[~np.isnan(values)].round(1)
+    return len(values) > 3 and values[0] in (0, 1) and np.mean(np.diff(values) == 1) > 0.9
+
+
+def odd_labels(labels):
+    """Marks the few labels that name a summary, or that name no time where the others do."""
+    summary = np.array([bool(SUMMARY.search(label)) for label in labels])
+    timed = np.array([bool(re.search(r"\d|noon|midday|midnight", label)) for label in labels])
+    if np.mean(labels != "") <= 0.5:  # These are titles or remarks, unless they are just the word.
+        return np.array([bool(SUMMARY.fullmatch(label)) for label in labels])
+    return summary & (summary.mean() < 0.5) | ~timed & (labels != "") & (timed.mean() > 0.5)
+
+
+def dates(table):
+    """Marks the columns that number the days, or hold dates that were saved as numbers."""
+    columns = [column[~np.isnan(column)] for column in table.T]
+    sizes = np.array([np.median(np.abs(column)) if len(column) else 0 for column in columns])
+    daily = np.array([np.sum(np.abs(np.diff(column)) == 1) > len(table) / 2 for column in columns])
+    marks = (sizes > FIRST_DATE) & (daily | (sizes > 10 * np.percentile(sizes, 80)))
+    marks[0] |= counts(table[:, 0])
+    return marks
+
+
+def total(table):
+    """Marks the last row if it is the sum or the mean of the others, to within rounding."""
+    others, last = np.ma.masked_invalid(table[:-1]), np.ma.masked_invalid(table[-1])
+    rounding = 0.01 * others.std(axis=0).mean()
+    as_sum = np.abs(last - others.sum(axis=0)).max() < rounding * len(others) ** 0.5
+    as_mean = np.abs(last - others.mean(axis=0)).max() < rounding
+    return (np.arange(len(table)) == len(others)) & bool(len(others) > 3 and (as_sum or as_mean))
 
 
 def parse(cell, line):
     if cell in MISSING:
         return np.nan
-    if not is_number(cell):
+    if not NUMBER.fullmatch(cell):
         raise ValueError(f"line {line}: '{cell}' is not a number; correct it or leave it empty")
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
         raise ValueError(f"line {line}: the comma in '{cell}' is ambiguous; use a decimal point")
-    return float(cell.replace(",", "."))
+    return to_number(cell)
 
 
 def inject(clean):
