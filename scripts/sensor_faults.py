@@ -37,6 +37,8 @@ def read_table(path, skip_rows, skip_columns):
     hours = np.arange(numeric[0], numeric[-1] + 1)
 
     def keep(kind, numbers, unwanted):
+        if unwanted.all():
+            raise ValueError("found only labels and dates, and no readings")
         for number in numbers[unwanted]:
             print(f"{kind} {number} holds no readings, and is left out", file=sys.stderr)
         return ~unwanted

@@ -82,3 +82,8 @@ def test_only_readings_are_read(name, tmp_path):
 @pytest.mark.parametrize("table", [READINGS + 45300, np.cumsum(READINGS * 100, 0), READINGS * 0])
 def test_readings_are_not_taken_for_dates_or_totals(table, tmp_path):
     np.testing.assert_array_equal(read(beside(SERIALS, table), tmp_path), table)
+
+
+def test_a_table_of_dates_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="no readings"):
+        read(beside(SERIALS, SERIALS + 1), tmp_path)
