@@ -18,10 +18,15 @@ _RED_AND_BLUE_IN_LUMA = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}
 
 @dataclass(frozen=True)
 class Yuv:
-    """How 8-bit Y, U and V stand for colours."""
+    """How 8-bit Y, U and V stand for colours.
+
+    `primaries` and `transfer` are codes of ITU-T H.273, where 1 is bt709. They only tag videos.
+    """
 
     matrix: Literal["bt601", "bt709"] = "bt601"
     full_range: bool = False
+    primaries: int = 1
+    transfer: int = 1
 
     @cached_property
     def from_rgb(self) -> NDArray[np.float64]:
@@ -84,6 +89,8 @@ class VideoInfo:
 
     `width` and `height` are those of its pictures, which are `scale` times the input's.
     `expected_frames` is an estimate, since containers lie, and None with nothing to go by.
+    `fps_assumed` is true when neither the footage nor the user gave a rate. `white` is the value
+    that a player shows as white in deep colour video, and None where the values are measurements.
     """
 
     name: str
@@ -92,6 +99,8 @@ class VideoInfo:
     fps: float
     expected_frames: int | None
     scale: float = 1.0
+    fps_assumed: bool = False
+    white: int | None = None
 
 
 class Source(Protocol):

@@ -8,7 +8,7 @@ import pytest
 from helpers import read_frames
 
 from bgsub.errors import InputError
-from bgsub.io.sources import open_source
+from bgsub.io.sources import is_video, open_source
 
 CLIP = np.random.default_rng(0).integers(0, 120, (20, 12, 18, 3), np.uint8)
 
@@ -32,7 +32,7 @@ def test_alpha_bool_lists_and_single_pixels():
     np.testing.assert_array_equal(read_frames(np.concatenate([CLIP, CLIP[..., :1]], 3)), CLIP)
     np.testing.assert_array_equal(read_frames(CLIP[..., :1] > 60), (CLIP[..., 0] > 60) * 255)
     np.testing.assert_array_equal(read_frames(list(CLIP)), CLIP)
-    assert read_frames(CLIP[:, :1, :1], scale=0.1).shape == (20, 1, 1, 3)
+    assert read_frames(CLIP[:, :1], scale=0.06).shape == (20, 1, 1, 3)
 
 
 def test_an_array_is_not_copied_whole():
@@ -68,6 +68,22 @@ def test_a_span_keeps_its_place(start, end):
     assert footage.duration == pytest.approx(7 / 25)
 
 
+def test_a_rate_is_assumed_unless_it_is_given():
+    assert open_source(CLIP).info.fps_assumed
+    footage = open_source(CLIP, fps=2, start="2.5s", end="00:06")
+    assert [(f.index, f.time) for f in footage.frames()] == [(i, i / 2) for i in range(5, 12)]
+    info = footage.info
+    assert (info.fps, info.fps_assumed, info.expected_frames, footage.duration) == (2, 0, 7, 3.5)
+
+
+@pytest.mark.parametrize("name", ["a.seq", "a.ND2", "a.czi", "a.h5"])
+def test_a_format_that_is_not_read_is_not_called_damaged(tmp_path, name):
+    (tmp_path / name).write_bytes(b"\xed\xfe\0\0" + bytes(2000))
+    with pytest.raises(InputError, match="a format that bgsub does not read"):
+        open_source(tmp_path / name)
+    assert is_video(name) == (name != "a.h5")  # Trackers keep their tables in HDF5.
+
+
 @pytest.mark.parametrize(
     ("what", "options", "cause"),
     [
@@ -77,6 +93,11 @@ def test_a_span_keeps_its_place(start, end):
         (CLIP, {"end": 0}, "no frames"),
         (CLIP, {"scale": 0}, "scale"),
         (CLIP, {"scale": 1000}, "8K"),
+        (CLIP, {"scale": 1e308}, r"at a scale of 1e\+308"),
+        (CLIP, {"scale": 1e-9}, "one pixel"),
+        (CLIP, {"scale": np.nan}, "scale"),
+        (CLIP, {"fps": 0}, "not a frame rate"),
+        (CLIP, {"fps": np.inf}, "not a frame rate"),
         (CLIP[:1], {}, "only one frame"),
         (CLIP[:0], {}, "no frames"),
         (CLIP[0, :, :, 0], {}, "shape"),

@@ -235,17 +235,76 @@ def test_signed_and_inverted_stacks(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "timing"),
+    ("kind", "timing", "interval"),
     [
-        ("imagej", {"finterval": 0.2}),
-        ("imagej", {"finterval": 200, "tunit": "ms"}),
-        ("imagej", {"fps": 5}),
-        ("ome", {"TimeIncrement": 200, "TimeIncrementUnit": "ms"}),
+        ("imagej", {"finterval": 0.2}, 0.2),
+        ("imagej", {"finterval": 200, "tunit": "ms"}, 0.2),
+        ("imagej", {"finterval": 200, "tunit": r"\u00B5s"}, 2e-4),
+        ("imagej", {"finterval": 5, "tunit": "minutes"}, 300),
+        ("imagej", {"finterval": 2, "tunit": "Hrs"}, 7200),
+        ("imagej", {"finterval": 5, "tunit": "frame", "fps": 7}, None),
+        ("imagej", {"fps": 5}, 0.2),
+        ("imagej", {}, None),
+        ("ome", {"TimeIncrement": 200, "TimeIncrementUnit": "ms"}, 0.2),
+        ("ome", {"TimeIncrement": 1, "TimeIncrementUnit": "d"}, 86400),
+        ("ome", {"Plane": {"DeltaT": [0.0] * N}}, None),
+        ("ome", {"Plane": {"DeltaT": [0.0] * 6 + [22.0] * 6}}, 2),
     ],
 )
-def test_a_stack_keeps_its_frame_interval(tmp_path, kind, timing):
+def test_a_stack_keeps_its_frame_interval(tmp_path, kind, timing, interval):
     tifffile.imwrite(tmp_path / "a.tif", DEEP, metadata={"axes": "TYX", **timing}, **{kind: True})
-    assert open_source(tmp_path / "a.tif").info.fps == pytest.approx(5)
+    footage = open_source(tmp_path / "a.tif")
+    assert list(footage.frames())[1].time == pytest.approx(interval or 1 / 25)
+    assert footage.info.fps_assumed == (interval is None)
+
+
+def test_each_ome_plane_has_its_own_time(tmp_path):
+    times = np.cumsum([0, 2, 2, 2, 60, *[2] * 7])
+    planes = {"DeltaT": (1000.0 * times[:, None] + [500, 600, 700]).ravel().tolist()}
+    metadata = {"axes": "TCYX", "TimeIncrement": 1, "Plane": planes | {"DeltaTUnit": ["ms"] * 36}}
+    path = tmp_path / "a.ome.tif"
+    tifffile.imwrite(path, CLIP.transpose(0, 3, 1, 2), photometric="minisblack", metadata=metadata)
+    assert [frame.time for frame in open_source(path).frames()] == pytest.approx(times)
+    assert [frame.index for frame in open_source(path, start="30s", end="70s").frames()] == [4, 5]
+
+
+def scanimage(path, pages, software="", description="", times=None):
+    with tifffile.TiffWriter(path) as tiff:
+        for number, page in enumerate(pages):
+            stamp = "" if times is None else f"frameTimestamps_sec = {times[number]:f}\n"
+            tiff.write(page, software=software, description=stamp + description, metadata=None)
+    return path
+
+
+TWO_CHANNELS = CLIP[..., :2].transpose(0, 3, 1, 2).reshape(-1, H, W)
+SI = "SI.hChannels.channelSave = [1;3]\nSI.hRoiManager.scanFrameRate = 30\n"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"software": SI + "SI.hScan2D.logAverageFactor = 3"},
+        {
+            "software": SI.replace("30", "10")
+            + "SI.hStackManager.enable = false\nSI.hStackManager.numSlices = 3"
+        },
+        {"description": "scanimage.SI4.channelsSave = [1 2]\nscanimage.SI4.scanFrameRate = 10"},
+        {"description": "state.acq.numberOfChannelsSave=2\rstate.acq.frameRate=10\r"},
+    ],
+)
+def test_scanimage_channels_are_not_frames(tmp_path, header):
+    path = scanimage(tmp_path / "a.tif", TWO_CHANNELS, **header)
+    np.testing.assert_array_equal(read_frames(path), CLIP * [1, 1, 0])
+    assert open_source(path).info.fps == pytest.approx(10)
+
+
+def test_scanimage_pauses_are_kept_and_volumes_refused(tmp_path):
+    times = np.arange(N) / 30 + 20 * (np.arange(N) > 5)
+    path = scanimage(tmp_path / "a.tif", TWO_CHANNELS, SI, times=times.repeat(2))
+    assert [frame.time for frame in open_source(path).frames()] == pytest.approx(times, abs=1e-5)
+    scanimage(path, TWO_CHANNELS, SI + "SI.hStackManager.actualNumSlices = 3")
+    with pytest.raises(InputError, match="4 frames by 3 slices by 2 channels"):
+        open_source(path)
 
 
 @pytest.mark.parametrize("kind", ["imagej", "ome"])

@@ -182,6 +182,93 @@ def test_a_clock_that_restarts_goes_on(tmp_path):
     assert footage.damage is None
 
 
+WRAP = 2**33 // 3600  # The frame at which MPEG's clock returns to 0.
+UNFLAGGED = {"omit_video_pes_length": "0"}  # FFmpeg then keeps quiet about a join.
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "muxer"),
+    [
+        (0, N, {}),
+        (0, 90000, {}),
+        (0, 90000, UNFLAGGED),
+        (0, N, {"mpegts_m2ts_mode": "1"}),
+        (90000, 0, {}),
+        (90000, 0, UNFLAGGED),
+        (0, 90000, {"mpegts_flags": "initial_discontinuity"}),
+        (0, 90000, {"mpegts_flags": "initial_discontinuity", "mpegts_m2ts_mode": "1"}),
+    ],
+)
+def test_joined_recordings_follow_on_whatever_their_clocks(tmp_path, first, second, muxer):
+    path = tmp_path / "a.ts"
+    parts = (write(path, stamps=range(s + 5, s + 5 + N), muxer=muxer) for s in (first, second))
+    path.write_bytes(b"".join(part.read_bytes() for part in parts))
+    footage = open_source(path)
+    assert [frame.time * 25 for frame in footage.frames()] == pytest.approx(range(2 * N))
+    assert footage.damage is None
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "seconds"),
+    [
+        ("a.ts", 0, 30),
+        ("a.ts", 0, 15 * 3600),
+        ("a.ts", WRAP - 20, 0),
+        ("a.ts", WRAP - 5000, 600),
+        ("a.mkv", 0, 7 * 3600),
+        ("a.mp4", 0, 7 * 3600),
+    ],
+)
+def test_a_pause_stays_in_the_timeline(tmp_path, name, start, seconds):
+    stamps = [i + 25 * seconds * (i >= 24) for i in range(N)]
+    footage = open_source(write(tmp_path / name, stamps=[start + stamp for stamp in stamps]))
+    assert [frame.time * 25 for frame in footage.frames()] == pytest.approx(stamps)
+    assert (footage.damage, footage.info.expected_frames) == (None, N)
+
+
+@pytest.mark.parametrize("byte", [9, 10, 14, 15])  # In its pts, and in its dts.
+def test_a_garbled_timestamp_is_no_pause(tmp_path, byte):
+    path = write(tmp_path / "a.ts", stamps=range(90000, 90000 + N))
+    with av.open(path) as file:
+        start = [packet.pos for packet in file.demux()][20]
+    data = bytearray(path.read_bytes())
+    data[data.index(b"\0\0\1\xe0", start) + byte] ^= 4
+    path.write_bytes(data)
+    assert [frame.time * 25 for frame in open_source(path).frames()] == pytest.approx(range(N))
+
+
+@pytest.mark.parametrize("frame", [12, 13, 22, 23, N - 1])
+def test_packets_lost_from_a_transport_stream_are_damage(tmp_path, frame):
+    noisy = np.random.default_rng(0).integers(0, 255, CLIP.shape, np.uint8)
+    options = X265 | {"x265-params": X265["x265-params"] + ":bframes=0:scenecut=0"}
+    path = write(tmp_path / "a.ts", "libx265", options=options, frames=noisy)
+    with av.open(path) as file:
+        lost = [packet.pos for packet in file.demux()][frame] + 4 * 188
+    data = path.read_bytes()
+    path.write_bytes(data[:lost] + data[lost + 2 * 188 :])
+    footage = open_source(path)
+    assert len(list(footage.frames())) >= N - 1
+    assert "could be read" in footage.damage
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "assumed"),
+    [
+        ("a.mjpeg", KINDS["mjpeg.avi"], True),
+        ("a.hevc", {"codec": "libx265", "options": {"x265-params": "vui-timing-info=0"}}, True),
+        ("a.h264", {}, False),
+        ("a.y4m", {"codec": "rawvideo", "options": {}}, False),
+        ("a.mp4", {}, False),
+    ],
+)
+def test_a_given_rate_times_any_video(tmp_path, name, form, assumed):
+    path = write(tmp_path / name, **form)
+    assert open_source(path).info.fps_assumed == assumed
+    footage = open_source(path, fps=10, start="3s")
+    assert [(f.index, f.time) for f in footage.frames()] == [(i, i / 10) for i in range(30, N)]
+    assert (footage.info.fps, footage.info.fps_assumed) == (10, False)
+
+
 def test_an_edit_list_hides_frames(tmp_path):
     path = write(tmp_path / "a.mp4", stamps=range(-5, N - 5))
     assert_alike(read_frames(path), CLIP[5:])

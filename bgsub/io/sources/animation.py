@@ -14,6 +14,8 @@ from bgsub.io.sources.reader import DEFAULT_FPS, Damaged, Entries, Entry, Reader
 class AnimationReader(Reader):
     """Each frame is drawn over the one before, so all are decoded."""
 
+    timed = True
+
     def __init__(self, path: Path) -> None:
         self.name, self.paths = str(path), (path,)
         if first := next(self.entries(Position(0), 1, []), None):

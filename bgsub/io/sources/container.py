@@ -10,6 +10,7 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from bgsub.errors import InputError
+from bgsub.io.sources.files import is_video
 from bgsub.io.sources.reader import MAX_PIXELS, check_size
 
 Packet: TypeAlias = "av.Packet[Any]"
@@ -77,4 +78,5 @@ def _why_unreadable(path: Path) -> str:
         )
     if any(sign in head for sign in (b"#EXTM3U", b"ffconcat", b"<MPD")):
         return "a playlist, not a video; name the video files themselves"
-    return "not a video, or damaged from its start; give a video, an image folder, a TIFF or a .npy"
+    doubt = "damaged from its start" if is_video(path) else "in a format that bgsub does not read"
+    return f"not a video, or {doubt}; give a video, an image folder, a TIFF or a .npy"

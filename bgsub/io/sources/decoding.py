@@ -20,7 +20,8 @@ from bgsub.io.sources.schedule import REORDER_DEPTH, Slot, is_intra
 from bgsub.io.sources.timing import Clock
 
 _DAMAGED = "some frames are damaged"
-# B-frames come out before the frame that they lean on shows its damage. Encoders use up to three.
+# B-frames come out before the later frame that they depend on, so they are held until that one has
+# proved whole. Encoders put up to three in a row.
 _HELD_BACK = 4
 
 T = TypeVar("T")
@@ -71,7 +72,7 @@ class Decoding:
                     awaited[index] = slot
                 elif self._intra:
                     continue
-                if self._codec.name == "h264":  # In HEVC, higher layers may lean on such frames.
+                if self._codec.name == "h264":  # In HEVC, higher layers may need such frames.
                     self._codec.skip_frame = "DEFAULT" if wanted else "NONREF"
                 if slot.packet.is_keyframe:
                     keyframes[index] = slot.number

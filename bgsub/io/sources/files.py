@@ -21,6 +21,13 @@ VIDEO_SUFFIXES = frozenset({
     ".mp4", ".m4v", ".mov", ".qt", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv",
     ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob", ".mod", ".mxf", ".dv", ".ogv", ".y4m",
     ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".dav", ".gif", ".apng",
+    ".3g2", ".f4v", ".m2v", ".m2t", ".tod", ".divx", ".rm", ".rmvb", ".wtv", ".nut", ".ivf",
+    ".cine", ".ser", ".lsm",
+})  # fmt: skip
+# Proprietary formats of microscopes, and of high-speed, thermal and cinema cameras.
+UNREAD_SUFFIXES = frozenset({
+    ".seq", ".csq", ".mraw", ".fmf", ".ufmf", ".dcimg", ".sif", ".spe", ".r3d", ".braw", ".crm",
+    ".nd2", ".czi", ".zvi", ".lif", ".oib", ".oif", ".oir", ".vsi", ".ims", ".sbx", ".isxd", ".mrc",
 })  # fmt: skip
 
 
@@ -30,8 +37,8 @@ def is_image(path: StrPath) -> bool:
 
 
 def is_video(path: StrPath) -> bool:
-    """Whether the suffix is that of a video or a GIF."""
-    return Path(path).suffix.lower() in VIDEO_SUFFIXES
+    """Whether the suffix is that of moving pictures, even in a format that bgsub cannot read."""
+    return Path(path).suffix.lower() in VIDEO_SUFFIXES | UNREAD_SUFFIXES
 
 
 def natural_key(path: StrPath) -> tuple[list[str | int], str]:

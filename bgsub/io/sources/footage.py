@@ -1,9 +1,9 @@
 """Open any kind of source, and give the chosen span of it at the chosen size."""
 
-import math
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from bgsub.frames import Frame, Picture, Pixels, VideoInfo
 from bgsub.imaging.pictures import resize, to_gray
 from bgsub.io.sources.files import (
     TIFF_SIGNATURES,
+    UNREAD_SUFFIXES,
     StrPath,
     check_file,
     images_in,
@@ -20,7 +21,7 @@ from bgsub.io.sources.files import (
     natural_key,
 )
 from bgsub.io.sources.position import Position
-from bgsub.io.sources.reader import ENDS_EARLY, Damaged, Entry, Reader, check_size
+from bgsub.io.sources.reader import ENDS_EARLY, Damaged, Entries, Entry, Reader, scaled_size
 
 
 def open_source(
@@ -30,20 +31,22 @@ def open_source(
     scale: float = 1.0,
     start: Position | str | float | None = None,
     end: Position | str | float | None = None,
+    fps: float | None = None,
     still_ok: bool = False,
 ) -> "Footage":
     """Open a video, stack or image folder, a list of images, or a (frames, H, W[, 3]) array.
 
     `start` is inclusive and `end` exclusive; an int is a frame number and a float is seconds.
+    With `fps`, frame n is at n / `fps` seconds, whatever times the footage states.
     Fewer than two frames are an error, unless `still_ok`. Raises InputError.
     """
-    if not 0 < scale < math.inf:
-        raise InputError(f"the scale must be above 0, as in 0.5 for half the size, not {scale}")
+    if fps is not None and not 1e-9 <= fps <= 1e9:
+        raise InputError(f"{fps:g} is not a frame rate; give frames a second, such as 30 or 0.1")
     span = (
         Position.parse(0 if start is None else start),
         None if end is None else Position.parse(end),
     )
-    return Footage(_reader(what, gray), gray, scale, *span, still_ok)
+    return Footage(_reader(what, gray), gray, scale, *span, fps, still_ok)
 
 
 def _reader(what: StrPath | Iterable[StrPath] | Pixels, gray: bool) -> Reader:
@@ -87,6 +90,11 @@ def _path_reader(path: Path, gray: bool) -> Reader:
         from bgsub.io.sources.tiff import TiffReader
 
         return TiffReader(path)
+    if path.suffix.lower() in UNREAD_SUFFIXES:  # FFmpeg would find stray pictures in some.
+        raise InputError(
+            f"{path}: {path.suffix} is a format that bgsub does not read; "
+            "export it as a video, a TIFF stack or images"
+        )
     if is_image(path):
         from bgsub.io.sources.stills import StillsReader, animation_format
 
@@ -117,9 +125,11 @@ class Footage:
         scale: float,
         start: Position,
         end: Position | None,
+        fps: float | None,
         still_ok: bool,
     ) -> None:
         self._reader, self._gray, self._end = reader, gray, end
+        self._given_fps, self._fps = fps, fps or reader.fps
         self.paths = reader.paths
         self.duration: float | None = None
         self.damage: str | None = None
@@ -131,17 +141,21 @@ class Footage:
         height, width = first.shape
         across, down = reader.stretch
         self.full_size = max(1, round(width * across)), max(1, round(height * down))
-        width, height = (max(1, round(side * scale)) for side in self.full_size)
-        check_size(reader.name, width, height)
         self.info = VideoInfo(
-            reader.name, width, height, reader.fps, self._expected_frames(), scale
+            reader.name,
+            *scaled_size(reader.name, self.full_size, scale),
+            self._fps,
+            self._expected_frames(),
+            scale,
+            fps_assumed=not (fps or reader.timed),
+            white=reader.white,
         )
 
     def frames(self, step: int = 1) -> Generator[Frame, None, None]:
         """Read from the start, giving the first frame and every `step`-th after it."""
         faults: list[str] = []
         count, began, ended = 0, 0.0, 0.0
-        with closing(self._reader.entries(Position(self._first_index), step, faults)) as entries:
+        with closing(self._entries(Position(self._first_index), step, faults)) as entries:
             for entry in entries:
                 if self._is_past_end(entry):
                     ended, faults = entry.time, [fault for fault in faults if fault != ENDS_EARLY]
@@ -156,13 +170,21 @@ class Footage:
             self.duration = ended - began
             self.damage = self._describe(self._opening_faults + faults, count)
 
+    def _entries(self, start: Position, step: int, faults: list[str]) -> Entries:
+        """The reader's entries, timed by the user's rate if there is one."""
+        fps = self._given_fps
+        start = Position(start.frame_at(fps)) if fps else start
+        with closing(self._reader.entries(start, step, faults)) as entries:
+            for entry in entries:
+                yield replace(entry, time=entry.index / fps, length=1 / fps) if fps else entry
+
     def _find_first(self, start: Position, needed: int) -> tuple[int, Picture]:
         """The index and picture of the span's first frame, having seen that there are enough."""
         name, faults = self._reader.name, list[str]()
         found: list[tuple[int, Picture]] = []
         self._opening_faults: list[str] = []  # Of the frames lost before the first.
         cut_short = False
-        with closing(self._reader.entries(start, 1, faults)) as entries:
+        with closing(self._entries(start, 1, faults)) as entries:
             for entry in entries:
                 if cut_short := self._is_past_end(entry):
                     break
@@ -182,7 +204,7 @@ class Footage:
         if not start.value:
             raise InputError(f"{name}: {held}; {self._reader.advice}")
         problem = "leaves only one frame" if found else "is past the end"
-        count, fps = self._reader.count, self._reader.fps
+        count, fps = self._reader.count, self._fps
         length = f" (about {count} frames at {fps:.4g} a second)" if count else ""
         raise InputError(f"{name}: the start, {start}, {problem}{length}; choose an earlier one")
 
@@ -226,7 +248,7 @@ class Footage:
         )
 
     def _expected_frames(self) -> int | None:
-        ends = [self._reader.count, self._end and self._end.frame_at(self._reader.fps)]
+        ends = [self._reader.count, self._end and self._end.frame_at(self._fps)]
         known = [end for end in ends if end]
         return max(1, min(known) - self._first_index) if known else None
 

@@ -15,18 +15,22 @@ _WHITE, _HLG_PEAK = 203.0, 1000.0
 # Light up to this share of white is kept as it is. Higher is brighter but flattens highlights.
 _KNEE = 0.5
 _DISPLAY_GAMMA = 2.4
-_BT2020_TO_BT709 = np.array(
-    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
-)
+# Linear light in the wide gamuts, by their codes in ITU-T H.273, as linear light in bt709.
+_FROM_P3 = [[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]]
+_TO_BT709 = {
+    9: [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]],
+    11: _FROM_P3,
+    12: _FROM_P3,
+}
 # The tables are small enough to stay in cache, and finer than the 12 bits that HDR video has.
 _SHIFT = 3
 _TOP = (1 << 16 - _SHIFT) - 1
 
 
-def to_standard(image: Pixels, transfer: Transfer, *, wide_gamut: bool) -> Pixels:
+def to_standard(image: Pixels, transfer: Transfer, primaries: int) -> Pixels:
     """Tone-map (H, W, 3) uint16 R'G'B' to bt709 primaries and gamma, keeping the type."""
     result = np.empty(image.shape, np.uint16)
-    matrix = _BT2020_TO_BT709 if wide_gamut else np.eye(3, dtype=np.float32)
+    matrix = np.array(_TO_BT709.get(primaries, np.eye(3)), np.float32)
     knee = np.float32(1 if transfer == "gamma" else _KNEE)
     _tone_map(np.ascontiguousarray(image), *_tables(transfer), matrix, knee, result)
     return result

@@ -10,26 +10,25 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from bgsub.io.sources.container import Packet
+from bgsub.io.sources.joins import Joins
 from bgsub.io.sources.reader import ENDS_EARLY
 
 # A container spends fewer bytes than this on a packet: in its header, and again in an index.
 _OVERHEAD = 64
 # Room for the tags and padding at the end of a whole file.
 _TRAILER = 4096
-# MPEG-TS flags a packet up to this many before the hole.
-_FLAG_LEAD = 2
 
 
 def packets(
     path: Path, container: InputContainer, stream: VideoStream, faults: list[str]
 ) -> Generator[Packet, None, None]:
-    """The stream's whole packets. What the file has lost is added to `faults`."""
+    """The stream's packets, on one clock. What the file has lost is added to `faults`."""
     kind = container.format.name.partition(",")[0]
     listed = len(stream.index_entries) if kind in ("mov", "avi") else 0
-    watch = _Watch(kind, stream)
+    watch, joins = _Watch(kind, stream), Joins(path, container, stream)
     count, torn = 0, False
     try:
-        for packet in container.demux():
+        for packet in joins.demux():
             if not packet.size:
                 count += packet.stream_index == stream.index and packet.dts is not None
                 continue
@@ -37,9 +36,9 @@ def packets(
                 watch.note(packet)
                 continue
             count += 1
-            if watch.follows_a_hole(packet):
+            if watch.follows_a_hole(packet) or joins.lost_data:
                 faults.append("a stretch in the middle is missing")
-            # Joining two whole MPEG-TS files also sets the flag, so there the decoder judges.
+            # In MPEG-TS the flag comes early, on a packet that is whole.
             if packet.is_corrupt and kind != "mpegts":
                 torn = True
             else:
@@ -47,7 +46,7 @@ def packets(
     except (av.FFmpegError, IndexError):  # PyAV raises the latter at a stream that garbage starts.
         faults.append("the file cannot be read to its end")
         return
-    if torn or _is_cut(path, kind) or watch.stopped_short(container):
+    if torn or joins.in_doubt or _is_cut(path, kind) or watch.stopped_short(container):
         faults.append(ENDS_EARLY)
     elif count < listed:
         faults.append(ENDS_EARLY if kind == "mov" else "some frames are missing")
@@ -67,7 +66,6 @@ class _Watch:
         )
         self._packets = self._bytes = 0
         self._seconds = self._video_seconds = 0.0
-        self._suspect = -1
 
     def note(self, packet: Packet) -> None:
         """Count a packet of any stream."""
@@ -79,14 +77,8 @@ class _Watch:
 
     def follows_a_hole(self, packet: Packet) -> bool:
         """Count a video packet, and tell whether some were lost just before it."""
-        if self._kind == "mpegts":  # Where whole files were joined, a keyframe follows.
-            self._suspect = _FLAG_LEAD if packet.is_corrupt else self._suspect - 1
-            skipped = self._suspect >= 0 and not packet.is_keyframe
-        else:
-            skipped = self._bytes_add_up and (packet.pos or 0) > self._bytes + _OVERHEAD
-        # Reordering leaves gaps in pts, but Matroska's dts lags behind a true one.
-        stamp = packet.dts if self._kind == "mpegts" else packet.pts
-        time = (stamp or 0) * float(packet.time_base or 0)
+        skipped = self._bytes_add_up and (packet.pos or 0) > self._bytes + _OVERHEAD
+        time = (packet.pts or 0) * float(packet.time_base or 0)
         jumped = self._video_seconds > 0 and time > self._video_seconds + self._period / 2
         self._video_seconds = max(self._video_seconds, time + self._period)
         self._bytes = packet.pos or self._bytes

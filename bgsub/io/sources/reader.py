@@ -39,14 +39,17 @@ Entries = Generator[Entry, None, None]
 class Reader(ABC):
     """Footage as it is stored.
 
-    `count` is an estimate. `stretch` multiplies width and height to make the pixels square.
+    `timed` says whether the footage states its rate, and `count` is an estimate. `stretch`
+    multiplies width and height to make the pixels square. `white` is as in `VideoInfo`.
     `advice` is the way out if there are too few frames.
     """
 
     name: str
     paths: tuple[Path, ...] = ()
     fps: float = DEFAULT_FPS
+    timed = False
     count: int | None = None
+    white: int | None = None
     stretch: tuple[float, float] = (1, 1)
     advice = "give a video, or a folder of two or more images"
 
@@ -88,8 +91,25 @@ def as_damage(cause: str = "cannot be decoded") -> Generator[None, None, None]:
 
 def check_size(name: object, width: int, height: int) -> None:
     """Refuse frames above 8K."""
-    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+    if not _fits(width, height):
         raise too_large(name, f"frames of {width}x{height}")
+
+
+def scaled_size(name: object, size: tuple[float, float], scale: float) -> tuple[int, int]:
+    """A width and height times `scale`. Refuses a scale that leaves no pixel, or goes above 8K."""
+    # The limit on `scale` alone keeps infinity and NaN from being rounded.
+    if 0 < scale <= MAX_SIDE and max(size) * scale >= 1:
+        width, height = (max(1, round(side * scale)) for side in size)
+        if _fits(width, height):
+            return width, height
+    raise InputError(
+        f"{name}: frames of {size[0]:.0f}x{size[1]:.0f} at a scale of {scale:g} are not between "
+        "one pixel and 8K; give a scale such as 0.5, for half the width"
+    )
+
+
+def _fits(width: int, height: int) -> bool:
+    return max(width, height) <= MAX_SIDE and width * height <= MAX_PIXELS
 
 
 def too_large(name: object, frames: str = "its frames") -> InputError:

@@ -1,12 +1,11 @@
-"""TIFF stacks: plain, ImageJ and OME, read page by page."""
+"""TIFF stacks, read page by page."""
 
 import json
 import logging
-import math
 import struct
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
@@ -14,17 +13,13 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 from bgsub.errors import InputError
 from bgsub.frames import Pixels
 from bgsub.io.sources.arrays import read_raw
+from bgsub.io.sources.hyperstack import declared_layout
 from bgsub.io.sources.pixels import Orientation, plain
 from bgsub.io.sources.position import Position
 from bgsub.io.sources.reader import ENDS_EARLY, Damaged, Entries, Reader, as_damage, check_size
 
 # Damage is reported once, in our own words, unless the caller has set up logging.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
-
-_SECONDS_IN = {
-    "ns": 1e-9, "us": 1e-6, "µs": 1e-6, "usec": 1e-6, "ms": 1e-3, "msec": 1e-3,
-    "min": 60, "h": 3600, "hr": 3600, "hour": 3600,
-}  # fmt: skip
 
 
 class TiffReader(Reader):
@@ -41,11 +36,11 @@ class TiffReader(Reader):
     def _survey(self, tiff: TiffFile) -> None:
         first, listed = tiff.pages.first, len(tiff.pages)
         _check_page(self.name, first)
-        axes, interval = _declared_layout(tiff, self.name)
-        if interval and 0 < interval < math.inf:
-            self.fps = 1 / interval
-        declared = math.prod(size for _, size in axes)
-        self._channels, self._channels_first = _channels(axes, self.name)
+        layout = declared_layout(tiff, self.name)
+        declared, self._times = layout.pages, layout.times
+        self._channels, self._channels_first = layout.channels(self.name)
+        if layout.fps:
+            self.fps, self.timed = layout.fps, True
 
         # Past 4 GB ImageJ writes only the first header, and a cut file has often lost the rest.
         stored = listed
@@ -67,9 +62,12 @@ class TiffReader(Reader):
         with _open(self.paths[0]) as tiff:
             whole = self._pages // self._channels
             paged = not (self._headless or self._packed) and self._channels == 1
+            times = self._times if len(self._times) >= whole else []
+            if times and start.in_seconds:  # Uneven times give no way to compute where that is.
+                start = Position(0)
             for entry in self.steady(partial(self._read, tiff), whole, start, step):
                 if not paged or not _is_thumbnail(tiff, entry.index):
-                    yield entry
+                    yield replace(entry, time=times[entry.index]) if times else entry
         if self._cut:
             faults.append(ENDS_EARLY)
 
@@ -114,64 +112,12 @@ def _open(path: Path) -> TiffFile:
         return tiff
 
 
-def _declared_layout(tiff: TiffFile, name: str) -> tuple[list[tuple[str, int]], float | None]:
-    """The axes that the pages run through, slowest first, and the seconds between frames."""
-    first = tiff.pages.first
-    with as_damage("has a description that cannot be understood"):
-        if imagej := tiff.imagej_metadata:
-            axes = [(axis, int(imagej.get(axis, 1))) for axis in ("frames", "slices", "channels")]
-            if first.samplesperpixel > 1 or math.prod(n for _, n in axes) != imagej.get("images"):
-                axes = [("frames", int(imagej.get("images", 1)))]
-            interval = imagej.get("finterval", 0) * _SECONDS_IN.get(imagej.get("tunit", ""), 1)
-            return axes, interval or (1 / imagej["fps"] if imagej.get("fps") else None)
-        if tiff.is_ome:
-            return _ome_layout(first, name)
-        if (first.shaped_description or "").startswith("{"):
-            described = json.loads(first.description)
-            shape, axes, pages = described["shape"], [], math.prod(described["shape"]) // first.size
-            for letter, size in zip(described.get("axes", "Q" * len(shape)), shape, strict=True):
-                if math.prod(n for _, n in axes) < pages:
-                    axes.append(("channels" if letter == "C" else "planes", size))
-            return axes, None
-    return [], None
-
-
 def _packed_shape(page: TiffPage) -> list[int] | None:
     """The shape of a stack of single pixels, which tifffile stores as the rows of one page."""
     if page.imagewidth > 1 or not (page.shaped_description or "").startswith("{"):
         return None
     shape: list[int] = json.loads(page.description)["shape"]
     return shape if shape == [page.size, 1, 1] else None
-
-
-def _ome_layout(first: TiffPage, name: str) -> tuple[list[tuple[str, int]], float | None]:
-    images = ElementTree.fromstring(first.description).findall(".//{*}Pixels")
-    if len({uuid.text for image in images for uuid in image.findall(".//{*}UUID")}) > 1:
-        if any(int(image.get("SizeC", 1)) * int(image.get("SizeZ", 1)) > 1 for image in images):
-            raise InputError(f"{name}: is part of a hyperstack in several files; export one stack")
-        images = []  # The sizes are those of all the files together.
-    if len(images) > 1:
-        raise InputError(f"{name}: holds {len(images)} separate series; export one of them")
-    if not images:
-        return [], None
-    pixels, names = images[0].attrib, {"T": "frames", "Z": "slices", "C": "channels"}
-    sizes = {letter: int(pixels[f"Size{letter}"]) for letter in names}
-    sizes["C"] = max(1, sizes["C"] // first.samplesperpixel)
-    unit = _SECONDS_IN.get(pixels.get("TimeIncrementUnit", "s"), 1)
-    axes = [(names[letter], sizes[letter]) for letter in pixels["DimensionOrder"][:1:-1]]
-    return axes, float(pixels.get("TimeIncrement", 0)) * unit
-
-
-def _channels(axes: list[tuple[str, int]], name: str) -> tuple[int, bool]:
-    """How many pages make a frame, and whether each channel's pages all come together."""
-    axes = [(axis, size) for axis, size in axes if size > 1]
-    if len(axes) < 2:
-        return 1, False  # Writers often label the only axis as slices or channels.
-    channels = dict(axes).get("channels", 0)
-    if len(axes) == 2 and 2 <= channels <= 3:
-        return channels, axes[0][0] == "channels"
-    held = " by ".join(f"{size} {axis}" for axis, size in axes)
-    raise InputError(f"{name}: is a hyperstack of {held}; export one slice, in up to 3 channels")
 
 
 def _has_lost_pages(tiff: TiffFile) -> bool:

@@ -14,9 +14,16 @@ from bgsub.io.sources.container import Packet
 from bgsub.io.sources.reader import DEFAULT_FPS
 
 # A step back of more seconds than this is a clock that restarted, not frames out of order.
-_RESTART = 1.0
-# Where the clock may jump (MPEG-TS), FFmpeg's own tools close gaps of more seconds than this.
-_JUMP = 10.0
+RESTART = 1.0
+# In MPEG streams, a step forward of more seconds than this may be another recording's clock.
+JUMP = 10.0
+
+
+def states_rate(container: InputContainer, stream: VideoStream) -> bool:
+    """A raw stream has no timestamps, and FFmpeg makes up a rate unless the codec gives one."""
+    kind = container.format
+    raw = Flags.no_timestamps in Flags(kind.flags) or kind.name.endswith(("_pipe", "2pipe"))
+    return not raw or bool(stream.codec_context.framerate)
 
 
 def frame_rate(stream: VideoStream, opening: list[Packet]) -> float:
@@ -50,14 +57,19 @@ def frame_count(container: InputContainer, stream: VideoStream, fps: float) -> i
 
 
 class Clock:
-    """Turns timestamps that may be missing, repeated or restarted into rising seconds from 0."""
+    """Turns timestamps that may be missing, repeated or restarted into rising seconds from 0.
 
-    def __init__(self, container: InputContainer, stream: VideoStream, fps: float) -> None:
+    With `pauses`, a long step forward in an MPEG stream is kept. Without, it is taken for a join.
+    """
+
+    def __init__(
+        self, container: InputContainer, stream: VideoStream, fps: float, *, pauses: bool = False
+    ) -> None:
         self._tick = float(stream.time_base or 0)
         self._period = self._length = 1 / fps
         self._nominal = 1 / float(stream.guessed_rate or fps)
-        may_jump = Flags.ts_discont in Flags(container.format.flags)
-        self._longest_gap = _JUMP if may_jump else math.inf
+        may_jump = Flags.ts_discont in Flags(container.format.flags) and not pauses
+        self._longest_gap = JUMP if may_jump else math.inf
         self._origin: int | None = None
         self._offset, self._time, self._gap = 0.0, -self._period, 0.0
 
@@ -67,7 +79,7 @@ class Clock:
         if stamp is not None:
             if self._origin is not None:
                 time = self._offset + (stamp - self._origin) * self._tick
-            if self._origin is None or not -_RESTART < time - self._time < self._longest_gap:
+            if self._origin is None or not -RESTART < time - self._time < self._longest_gap:
                 self._origin, self._offset, time = stamp, expected, expected
             elif time <= self._time + 1e-9:
                 time = self._time + self._period / 4

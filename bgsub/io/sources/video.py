@@ -6,10 +6,12 @@ from copy import copy
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from statistics import fmean
 
 from av.video.reformatter import VideoReformatter
 
 from bgsub.errors import InputError
+from bgsub.io.sources import colour
 from bgsub.io.sources.container import Packet, open_video
 from bgsub.io.sources.decoding import Decoding, FalseKeyframe, Keyframe, NeedsOneThread, first_frame
 from bgsub.io.sources.packets import packets
@@ -17,11 +19,14 @@ from bgsub.io.sources.planes import Converter
 from bgsub.io.sources.position import Position
 from bgsub.io.sources.reader import Entries, Entry, Reader
 from bgsub.io.sources.schedule import REORDER_DEPTH, Slot, can_schedule, is_intra, schedule
-from bgsub.io.sources.timing import Clock, frame_count, frame_rate
+from bgsub.io.sources.timing import Clock, frame_count, frame_rate, states_rate
 from bgsub.threads import budget
 
 # More threads than this decode little faster, and each holds frames.
 _MAX_THREADS = 8
+# A file this many times smaller than its first packets and its duration suggest has long pauses,
+# so its packets are counted. A lower factor catches shorter pauses, and counts more files in vain.
+_SPARSE = 10
 
 
 class VideoReader(Reader):
@@ -36,19 +41,24 @@ class VideoReader(Reader):
         self.name, self.paths = str(path), (path,)
         container, stream = open_video(path)
         with container, closing(packets(path, container, stream, [])) as listed:
+            declared = colour.tags_of(stream.codec_context)  # Decoding overwrites them.
             opening = list(islice(listed, 2 * REORDER_DEPTH))
             first = first_frame(stream.codec_context, chain(opening, listed))
             if first is None:
                 raise InputError(f"{path}: no frame of it can be decoded; look for a whole copy")
-            self._converter = Converter(first, gray)
-            self.stretch = self._converter.stretch(stream)
-            self.fps = frame_rate(stream, opening)
+            if name := colour.UNREAD.get(colour.as_played(first, declared).matrix):
+                raise InputError(f"{path}: bgsub does not read {name} colour; export it as bt709")
+            self._converter = Converter(first, gray, declared)
+            self.stretch, self.white = self._converter.stretch(stream), self._converter.white
+            self.fps, self.timed = frame_rate(stream, opening), states_rate(container, stream)
             self.count = frame_count(container, stream, self.fps)
+            if (self.count or 0) * fmean(p.size for p in opening) > _SPARSE * path.stat().st_size:
+                self.count = len(opening) + sum(1 for _ in listed)
             self._scheduled = can_schedule(stream, first, opening)
             self._reorder_depth = 0 if is_intra(stream.codec_context) else REORDER_DEPTH
             self._use_dts = container.format.name == "avi"  # It stores no other timestamps.
             self._first_stamp, self._size = first.pts, (first.width, first.height)
-            self._beginning = Keyframe(0, 0, Clock(container, stream, self.fps))
+            self._beginning = Keyframe(0, 0, Clock(container, stream, self.fps, pauses=True))
         self._keyframe: Keyframe | None = None
 
     def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
