@@ -138,6 +138,22 @@ def test_clips_are_padded_and_keep_their_sound_in_step(tmp_path, name, delay):
     assert cv2.imread(clips / "002.jpg")[..., 2].max() > 200
 
 
+@pytest.mark.parametrize("name", ["overnight.mkv", "daily.tif"])
+def test_every_output_survives_hours_between_frames(tmp_path, name):
+    if name == "daily.tif":
+        times, timing = 86400 * np.arange(40), {"axes": "TYX", "finterval": 86400}
+        tifffile.imwrite(tmp_path / name, FRAMES[..., 0], imagej=True, metadata=timing)
+    else:
+        times = np.arange(40) / 10 + 7 * 3600 * (np.arange(40) > 4)
+        save_video(tmp_path / name, FRAMES, times)
+    folder = bgsub.run(tmp_path / name, tmp_path, write=OUTPUTS).folder
+    for path in [*folder.glob("*.mp4"), folder / "cutout.mov"]:
+        assert read_video(path)[1] == pytest.approx(times, abs=1e-3)
+    (event,) = read_table(folder / "events.csv")
+    assert float(event["start"]) == pytest.approx(times[10])
+    assert read_video(folder / "clips/001.mp4")[2] <= times[30] - times[10] + 2
+
+
 def test_clips_of_a_stack_are_silent(tmp_path):
     np.save(tmp_path / "stack.npy", FRAMES)
     with av.open(

@@ -8,13 +8,13 @@ from helpers import read_video
 from bgsub.errors import BgsubError
 from bgsub.frames import Picture, Yuv
 from bgsub.imaging.yuv import from_luma, to_yuv
-from bgsub.io.video import BINARY, FOOTAGE, Encoding, VideoWriter
+from bgsub.io.video import BINARY, Encoding, VideoWriter
 
 GRAY = to_yuv(np.full((32, 48), 90, np.uint8))
 
 
-def write(path, pictures, times, *, fps=25, end=None, encoding=FOOTAGE):
-    writer = VideoWriter(path, fps, encoding)
+def write(path, pictures, times, *, fps=25, end=None, **options):
+    writer = VideoWriter(path, fps, **options)
     try:
         for picture, time in zip(pictures, times, strict=True):
             writer.write(picture, time)
@@ -31,11 +31,26 @@ def test_a_variable_rate_is_kept_and_counted_from_the_first_picture(tmp_path):
     assert duration == pytest.approx(3.5, abs=1e-4)
 
 
-@pytest.mark.parametrize("fps", [24000 / 1001, 1 / 60, 12.5, 200_000])
+@pytest.mark.parametrize("fps", [24000 / 1001, 1 / 60, 12.5, 200_000, 1 / 86400, 1 / 2_592_000])
 def test_a_steady_rate_is_exact(tmp_path, fps):
     times = np.arange(9) / fps
     _, found, duration = read_video(write(tmp_path / "a.mp4", [GRAY] * 9, times, fps=fps))
     assert [*found, duration] == pytest.approx([*times, 9 / fps], rel=1e-9)
+
+
+@pytest.mark.parametrize("survive_kill", [False, True])
+@pytest.mark.parametrize("hours", [7, 24 * 20])
+def test_a_long_pause_is_kept(tmp_path, hours, survive_kill):
+    times = np.arange(90) * 1.001 / 30 + 3600 * hours * (np.arange(90) // 40)
+    path = write(tmp_path / "a.mp4", [GRAY] * 90, times, fps=30 / 1.001, survive_kill=survive_kill)
+    assert read_video(path)[1] == pytest.approx(times, abs=1e-3)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_clock_that_jumps_by_decades_loses_no_frame(tmp_path):
+    times = np.arange(9) / 25 + 2e9 * (np.arange(9) > 4)
+    found = read_video(write(tmp_path / "a.mp4", [GRAY] * 9, times))[1]
+    assert np.delete(np.diff(found), 4) == pytest.approx([1 / 25] * 7)
 
 
 def test_browsers_can_play_it_before_it_has_loaded(tmp_path):

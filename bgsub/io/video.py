@@ -1,27 +1,27 @@
 """Write video files that keep the input's timing."""
 
 import math
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import av
 import numpy as np
+from av.container import OutputContainer
 
 from bgsub import threads
 from bgsub.errors import BgsubError
-from bgsub.frames import Picture
+from bgsub.frames import Picture, Yuv
 from bgsub.imaging.yuv import pad_to_even
 from bgsub.io.write_queue import WriteQueue
 
 TICKS_PER_SECOND = 90_000  # At least; raised until a frame lasts a whole number of ticks.
 FRAGMENT_MICROSECONDS = 1_000_000  # How much a killed recording may lose, against file size.
-# FFmpeg's codes. Primaries and transfer are tagged bt709 for both, so players leave them be.
+LONGEST_FRAME = 2**31 - 2  # The ticks that an mp4 can hold: 6.6 hours, at 90,000 a second.
 _MATRIX_CODES = {"bt709": 1, "bt601": 6}
-_BT709 = 1
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ class VideoWriter:
         self, path: Path, fps: float, encoding: Encoding = FOOTAGE, *, survive_kill: bool = False
     ) -> None:
         self._path, self._encoding, self._keep = path, encoding, survive_kill
-        self._rate = Fraction(fps).limit_denominator(1001) or Fraction(1, 1001)
+        self._fps = fps
+        # The encoder needs a rate in small numbers. It does not time the frames.
+        self._rate = Fraction(min(max(fps, 1e-3), 1e6)).limit_denominator(1001)
         ticks = self._rate.numerator * math.ceil(TICKS_PER_SECOND / self._rate.numerator)
         self._tick = Fraction(1, ticks)
         self._options = dict(encoding.options)
@@ -76,6 +78,8 @@ class VideoWriter:
         self._start: float | None = None
         self._last_pts = -1
         self._held: av.Packet[av.VideoStream] | None = None
+        self._cuts: dict[int, int] = {}  # The ticks cut from overlong frames, by their written pts.
+        self._cut = 0
         self._queue = WriteQueue()
 
     def write(self, picture: Picture, time: float) -> None:
@@ -89,9 +93,11 @@ class VideoWriter:
             self._queue.wait()
             if self._start is not None:
                 self._mux(self._stream.encode())
-                usual_end = self._last_pts + round(1 / (self._rate * self._tick))
+                usual_end = self._last_pts + max(1, round(1 / (self._fps * self._tick)))
                 self._release(usual_end if end is None else self._pts(end))
             self._container.close()
+            if self._cuts:
+                self._restore_cuts()
         self._keep = True
 
     def close(self) -> None:
@@ -120,7 +126,7 @@ class VideoWriter:
         frame.time_base = self._tick
         frame.pts = self._last_pts = self._pts(time)
         if picture.yuv is None:
-            frame = frame.reformat(format=self._encoding.pixel_format, dst_colorspace=_BT709)
+            frame = frame.reformat(format=self._encoding.pixel_format, dst_colorspace="ITU709")
         self._mux(self._stream.encode(frame))
 
     def _configure(self, frame: av.VideoFrame, picture: Picture) -> None:
@@ -131,9 +137,9 @@ class VideoWriter:
         codec.time_base = self._tick
         codec.options = self._options
         codec.max_b_frames = 0
-        codec.colorspace = _MATRIX_CODES[picture.yuv.matrix] if picture.yuv else _BT709
-        codec.color_range = 2 if picture.yuv and picture.yuv.full_range else 1
-        codec.color_primaries = codec.color_trc = _BT709
+        yuv = picture.yuv or Yuv("bt709")
+        codec.colorspace, codec.color_range = _MATRIX_CODES[yuv.matrix], 2 if yuv.full_range else 1
+        codec.color_primaries, codec.color_trc = yuv.primaries, yuv.transfer
         # The decoder, the model and the other encoders want their share of the cores.
         codec.thread_count = min(4, max(1, threads.budget() // 3))
         codec.thread_type = "FRAME"
@@ -148,9 +154,49 @@ class VideoWriter:
             self._held = packet
 
     def _release(self, end: int) -> None:
-        if self._held is not None:
-            self._held.duration = end - (self._held.pts or 0)
-            self._container.mux(self._held)
+        if (packet := self._held) is not None:
+            length = end - (packet.pts or 0)
+            packet.pts = packet.dts = pts = (packet.pts or 0) - self._cut
+            packet.duration = min(length, LONGEST_FRAME)
+            if cut := length - packet.duration:
+                self._cuts[pts], self._cut = cut, self._cut + cut
+            self._container.mux(packet)
+
+    def _restore_cuts(self) -> None:
+        """Copy the file with ticks so long that its longest frame fits. Nothing is encoded."""
+        longest = (LONGEST_FRAME + max(self._cuts.values())) * self._tick
+        # Each frame needs a tick of its own, so a pause of years may still be shortened.
+        ticks = max(int(LONGEST_FRAME / longest), math.ceil(2 * self._rate))
+        ticks = ticks - ticks % self._rate.numerator or ticks  # A steady rate stays exact.
+        with rewriting(self._path, ticks) as (packets, out):
+            pts, owed = 0, 0.0
+            for packet in packets:
+                length = (packet.duration or 0) + self._cuts.get(packet.pts or 0, 0)
+                owed += min(float(length * ticks * self._tick), LONGEST_FRAME)
+                packet.time_base, packet.pts, packet.dts = Fraction(1, ticks), pts, pts
+                packet.duration = max(1, round(owed - pts))
+                pts += packet.duration
+                out.mux(packet)
+
+
+@contextmanager
+def rewriting(
+    path: Path, ticks: int | None = None
+) -> Generator[tuple["Iterator[av.Packet[Any]]", OutputContainer], None, None]:
+    """A silent video's packets, and a new file in its place to mux them into.
+
+    The new file has `ticks` a second, or as many as the old one.
+    """
+    old = path.rename(path.with_suffix(".old"))
+    with av.open(f"file:{old.absolute()}") as source:
+        written = source.streams.video[0]
+        ticks = ticks or round(1 / (written.time_base or 1))
+        muxing = {"movflags": "faststart", "video_track_timescale": str(ticks)}
+        with av.open(f"file:{path.absolute()}", "w", container_options=muxing) as out:
+            out.add_stream_from_template(written)
+            # A packet goes to the stream with its own stream's index, which is 0 in both files.
+            yield (packet for packet in source.demux() if packet.size), out
+    old.unlink()
 
 
 def _as_frame(picture: Picture) -> av.VideoFrame:

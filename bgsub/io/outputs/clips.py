@@ -1,7 +1,7 @@
 """A clip and a thumbnail of each event, cut from the footage once the events are known."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bgsub.analysis.events import Event
@@ -25,24 +25,33 @@ def write_clips(
     display: Display,
     sound: Path | None,
 ) -> None:
-    """Write 001.mp4, 001.jpg and so on, in one pass. `sound` is the video file that has it."""
+    """Write 001.mp4, 001.jpg and so on. `sound` is the video file that has their sound."""
     folder.mkdir()
+    clips = list(_cut(folder, events, frames, fps, display)) if events else []
+    if sound and clips:
+        add_sound(sound, clips)
+
+
+def _cut(
+    folder: Path, events: Sequence[Event], frames: Iterable[Frame], fps: float, display: Display
+) -> Iterator[tuple[Path, float, float]]:
+    """Write the silent clips in one pass, and give the file, start and end of each."""
     waiting = deque(enumerate(events, 1))
     recording: deque[_Clip] = deque()  # Padding lets clips overlap.
     try:
-        for frame in frames if events else ():
+        for frame in frames:
             while waiting and frame.time >= waiting[0][1].start - PADDING:
                 number, event = waiting.popleft()
                 recording.append(_Clip(folder / f"{number:03}.mp4", event, frame.time, fps))
             while recording and frame.time >= recording[0].event.end + PADDING:
-                recording[0].finish(frame.time, sound)
+                yield recording[0].finish(frame.time)
                 recording.popleft()
             if not (waiting or recording):
                 break
             for clip in recording:
                 clip.write(frame, display)
         for clip in recording:
-            clip.finish(frame.time + 1 / fps, sound)
+            yield clip.finish(frame.time + 1 / fps)
     finally:
         for clip in recording:
             clip.video.close()
@@ -59,11 +68,11 @@ class _Clip:
         if frame.index == self.event.peak_frame:
             write_image(self._path.with_suffix(".jpg"), _thumbnail(picture).array())
 
-    def finish(self, end: float, sound: Path | None) -> None:
+    def finish(self, end: float) -> tuple[Path, float, float]:
+        end = min(end, self.event.end + PADDING)  # The next frame may come hours later.
         self.video.finish(end)
         self.video.close()
-        if sound:
-            add_sound(self._path, sound, self._start, end)
+        return self._path, self._start, end
 
 
 def _thumbnail(picture: Picture) -> Picture:
