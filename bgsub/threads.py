@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import repeat, takewhile
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from bgsub import machine
 
@@ -48,3 +48,9 @@ def prefetch(items: Generator[T, None, None], *, ahead: int) -> Generator[T, Non
     finally:
         fetched.close()
         items.close()
+
+
+def map_all(function: Callable[..., U], *columns: Iterable[Any]) -> list[U]:
+    """Like `list(map(...))`, on all the threads of the budget."""
+    with ThreadPoolExecutor(budget(), thread_name_prefix="bgsub") as pool:
+        return list(pool.map(function, *columns))

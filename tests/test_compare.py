@@ -7,10 +7,12 @@ import cv2
 import numpy as np
 import pytest
 from helpers import contents, read_frames, read_video, save_truth, save_video
+from planted import crossing, film, paint
 from square import HEIGHT, SIDE, WIDTH, scene
 
 import bgsub
 from bgsub.cli import main
+from bgsub.engine.settings import METHODS
 from bgsub.jobs.comparison import clip as limits
 from bgsub.jobs.comparison.clip import best_start, frames_that_fit, scale_that_fits
 
@@ -52,21 +54,31 @@ def test_curves_pass_through_the_default_and_gain_recall(clip):
     for entry in clip[2].summary["methods"].values():
         curve = {point["sensitivity"]: point for point in entry["curve"]}
         assert curve[1]["f_measure"] == entry["f_measure"]
-        assert curve[max(curve)]["recall"] >= curve[min(curve)]["recall"]
+        assert curve[2]["recall"] >= curve[min(curve)]["recall"]
 
 
-def test_own_masks_score_as_those_of_a_gray_run(clip, tmp_path):
+@pytest.mark.parametrize("method", METHODS)
+def test_each_row_has_the_masks_of_a_run(method, clip, tmp_path):
     video, truth, result = clip
-    alone = bgsub.score(bgsub.run(video, tmp_path, gray=True, write="masks").folder, truth)
-    own = result.summary["methods"]["rpca"]["own_masks"]
-    assert [own[name] for name in COUNTS] == [getattr(alone, name) for name in COUNTS]
+    alone = bgsub.score(bgsub.run(video, tmp_path, method=method, write="masks").folder, truth)
+    row = result.summary["methods"][method]
+    assert [row[name] for name in COUNTS] == [getattr(alone, name) for name in COUNTS]
 
 
-def test_pca_is_that_of_a_gray_run_and_its_knee_is_shown(clip, tmp_path):
-    video, truth, result = clip
-    run = bgsub.run(video, tmp_path, method="pca", gray=True, write="masks")
+def test_gray_withholds_colour_from_rpca(tmp_path):
+    masks = crossing(30)
+    frames = film(paint(np.full((3,), 120), masks, (190, 85, 120)))  # As bright as its background.
+    truth = save_truth(tmp_path / "truth", masks)
+    scores = [
+        bgsub.compare(frames, tmp_path, truth=truth, methods="rpca", gray=gray, overwrite=True)
+        for gray in (False, True)
+    ]
+    assert [round(each.summary["methods"]["rpca"]["f_measure"]) for each in scores] == [1, 0]
+
+
+def test_the_knee_of_pca_is_shown(clip):
+    video, _, result = clip
     entry = result.summary["methods"]["pca"]
-    assert entry["f_measure"] == pytest.approx(bgsub.score(run.folder, truth).f_measure, abs=0.02)
     knee = bgsub.pca(read_frames(video, gray=True).reshape(30, -1).T).rank
     assert (entry["rank"], entry["knee"]) == (3, knee)
     assert f"knee: {knee}" in (result.folder / "report.html").read_text(encoding="utf-8")

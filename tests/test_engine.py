@@ -10,10 +10,11 @@ from planted import DARK, HEIGHT, WIDTH, boxes, crossing, f_measure, film, light
 
 import bgsub
 from bgsub.engine import shots
-from bgsub.engine.fit import fit_scene
 from bgsub.engine.observer import Observer
+from bgsub.engine.offline import Separator
 from bgsub.engine.settings import METHODS, Settings
 from bgsub.frames import Frame, Picture, Yuv
+from bgsub.methods.rpca.fit import fit_rpca
 
 
 def run(clip, **options):
@@ -89,13 +90,13 @@ def test_nothing_flashes_where_fits_meet(monkeypatch):
     assert np.abs(np.diff(backgrounds, axis=0)).mean(axis=(1, 2, 3)).max() < 1.5
 
 
-def test_the_background_has_low_rank_at_full_size(monkeypatch):
-    monkeypatch.setattr("bgsub.engine.fit.MAX_CELLS", 5000)
-    clean = texture() * lights(60)["night"]
-    clip = film(paint(clean, crossing(60))).astype(np.float32)
+def test_the_background_has_low_rank_at_full_size():
+    shape = 300, 400  # More pixels than the grid has cells.
+    clean = texture(shape=shape) * lights(60)["night"]
+    clip = film(paint(clean, crossing(60, shape=shape))).astype(np.float32)
     backgrounds = np.array([each.background for each in bgsub.separate(clip)])
     values = np.linalg.svd(backgrounds.reshape(60, -1).T, compute_uv=False)
-    assert values[8] < 1e-5 * values[0]
+    assert values[16] < 1e-5 * values[0]
     assert np.abs(backgrounds - clean).mean() < 1
 
 
@@ -104,8 +105,9 @@ def test_video_blacker_than_black_renders_without_specks():
     luma[:, :40] = np.random.default_rng(0).integers(0, 16, (20, 40, WIDTH))
     chroma = np.full((HEIGHT // 2, WIDTH // 2), 128, np.uint8)
     frames = [Frame(i, i, Picture((y, chroma, chroma), Yuv())) for i, y in enumerate(luma)]
-    scene = fit_scene([frame.picture for frame in frames], 1)
-    result = scene.separate(frames[5], Settings())
+    settings = Settings()
+    model = fit_rpca([frame.picture for frame in frames], settings.rpca, settings.mask)
+    result = Separator.fit(model, frames, frames[:2], settings).separate(frames[5])
     assert not result.mask.any()
     assert result.background[:38].max() < 4
 

@@ -24,7 +24,7 @@ from square import HEIGHT, WIDTH, scene
 
 import bgsub
 from bgsub.cli import main
-from bgsub.engine.stream import Stream
+from bgsub.engine.online import OnlineSeparator
 from bgsub.io.camera import camera, device
 from bgsub.io.camera.pace import Pace
 from bgsub.jobs import live as job
@@ -113,7 +113,7 @@ def test_each_recording_has_its_own_folder(tmp_path, monkeypatch):
 def test_stale_frames_are_dropped_and_counted_and_the_rest_keep_their_times(
     live, clip, monkeypatch
 ):
-    cameras, separate, frames = [], Stream.separate, camera.Camera.frames
+    cameras, separate, frames = [], OnlineSeparator.separate, camera.Camera.frames
 
     def fall_behind(stream, frame):
         if cameras:
@@ -121,7 +121,7 @@ def test_stale_frames_are_dropped_and_counted_and_the_rest_keep_their_times(
         return separate(stream, frame)
 
     monkeypatch.setattr(camera.Camera, "frames", lambda self: cameras.append(self) or frames(self))
-    monkeypatch.setattr(Stream, "separate", fall_behind)
+    monkeypatch.setattr(OnlineSeparator, "separate", fall_behind)
     _, folder = live(clip)
     summary, (images, times, _) = read_summary(folder), read_video(folder / "raw.mp4")
     assert summary["dropped"] >= 10

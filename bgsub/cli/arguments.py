@@ -32,14 +32,20 @@ def add_write(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
 
 
-def add_span(add_argument: Callable[..., object]) -> None:
-    """--start and --end."""
+def add_timing(add_argument: Callable[..., object]) -> None:
+    """--start, --end and --fps."""
     place = checked(lambda text: Position.parse(text).value)
     add_argument(
         "--start", type=place, metavar="TIME",
         help="begin at a frame (90, counted from 0) or a time (12.5s, 01:30)",
     )  # fmt: skip
     add_argument("--end", type=place, metavar="TIME", help="stop before this frame or time")
+    add_argument(
+        "--fps",
+        type=positive,
+        metavar="N",
+        help="frames a second (default: the footage's own, or else 25)",
+    )
 
 
 def checked(parse: Callable[[str], T]) -> Callable[[str], T]:

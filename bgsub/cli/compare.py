@@ -4,9 +4,10 @@ import argparse
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from bgsub.cli.arguments import add_output, add_span, checked, path, positive
+from bgsub.cli.arguments import add_output, add_timing, checked, path, positive
 from bgsub.cli.console import DAMAGED, DONE, Progress, say, say_table, warn
-from bgsub.jobs.comparison import DEFAULT_METHODS, METHODS, parse_methods
+from bgsub.engine.settings import METHODS
+from bgsub.jobs.comparison import DEFAULT_METHODS, parse_methods
 from bgsub.jobs.cores import share_cores
 from bgsub.threads import budget
 
@@ -26,9 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"any of {', '.join(METHODS)} (default: {','.join(DEFAULT_METHODS)})")
 
     add = parser.add_argument_group("what to read").add_argument
+    add("--gray", action="store_true", help="give rpca gray frames, as the other methods have")
     add("--scale", type=positive, metavar="F",
         help="resize first: 0.5 is half the width (default: as large as pcp allows)")
-    add_span(add)
+    add_timing(add)
     # fmt: on
 
 
@@ -42,7 +44,9 @@ def execute(args: argparse.Namespace) -> int:
             args.output,
             truth=args.truth,
             methods=args.methods or DEFAULT_METHODS,
+            gray=args.gray,
             scale=args.scale,
+            fps=args.fps,
             start=args.start,
             end=args.end,
             overwrite=args.overwrite,

@@ -2,13 +2,12 @@
 
 import argparse
 from contextlib import closing
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bgsub.cli.arguments import (
     add_output,
-    add_span,
+    add_timing,
     add_write,
     checked,
     not_negative,
@@ -38,11 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to read").add_argument
     add("--gray", action="store_true", help="ignore colour")
     add("--scale", type=positive, metavar="F", help="resize first: 0.5 is half the width")
-    add_span(add)
+    add_timing(add)
 
     add = parser.add_argument_group("what counts as foreground").add_argument
     add("--method", choices=METHODS,
-        help="rpca (default) takes any length; pcp is exact, for short clips; pca is the baseline")
+        help="rpca (default) takes any length; pcp is exact, for short clips; others are baselines")
     add("--sensitivity", type=positive, metavar="X",
         help="above 1 finds fainter things, below 1 only clearer ones (default: 1)")
     add("--min-area", type=not_negative, metavar="PIXELS",
@@ -66,8 +65,7 @@ def execute(args: argparse.Namespace) -> int:
     from bgsub.jobs.inputs import find_inputs, result_folders
 
     share_cores(budget())
-    given = {field.name: getattr(args, field.name) for field in fields(Options)}
-    options = Options(**{name: value for name, value in given.items() if value is not None})
+    options = Options.among(vars(args))
     write = DEFAULT_OUTPUTS if args.write is None else parse_outputs(args.write)
     inputs = find_inputs(args.inputs)
     is_folder_of_videos = isinstance(inputs[0], Path) and inputs[0] not in args.inputs

@@ -1,11 +1,26 @@
-"""How an engine tells its caller what it is doing."""
+"""How a job tells its caller what it is doing."""
 
 
 class Observer:
-    """Hears of an engine's work, on the thread that asks for frames. This one ignores it."""
+    """Hears of a job's work, on the thread that asks for frames. Subclass it; this one is deaf."""
 
     def progress(self, stage: str, done: int, total: int | None) -> None:
-        """Work that comes before the next frame, such as "learning" or "solving", has advanced."""
+        """A stage, such as "learning" or "solving", has advanced."""
 
     def notice(self, message: str) -> None:
         """Something about the footage that the user should know, such as a cut."""
+
+
+class NoticeLog(Observer):
+    """Passes everything on to another observer, if there is one, and keeps the notices."""
+
+    def __init__(self, observer: Observer | None) -> None:
+        self._observer = Observer() if observer is None else observer
+        self.notices: list[str] = []
+
+    def progress(self, stage: str, done: int, total: int | None) -> None:
+        self._observer.progress(stage, done, total)
+
+    def notice(self, message: str) -> None:
+        self.notices.append(message)
+        self._observer.notice(message)

@@ -1,71 +1,104 @@
-"""Separate footage that can be read more than once."""
+"""Separate footage that can be read more than once: fit on a first pass, and apply on a second."""
 
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import islice
+from typing import Self
 
-from bgsub.engine.fit import fit_scene
 from bgsub.engine.observer import Observer
-from bgsub.engine.scene import Scene
 from bgsub.engine.settings import Settings
-from bgsub.engine.shots import stretches
+from bgsub.engine.shots import SAMPLES, stretches
 from bgsub.errors import InputError
 from bgsub.frames import Frame, Picture, Separation, Source
-from bgsub.threads import budget, ordered_map
+from bgsub.imaging.estimate import Background
+from bgsub.imaging.sampling import spread
+from bgsub.masking.model import MaskModel
+from bgsub.methods.rpca.fit import fit_rpca
+from bgsub.threads import budget, map_all, ordered_map
 
-_REFERENCE_FRAMES = 12
+
+@dataclass(frozen=True, eq=False)
+class Separator:
+    """A method's background model, and the mask model that was fitted to its residuals."""
+
+    background: Background
+    masks: MaskModel
+
+    @classmethod
+    def fit(
+        cls,
+        background: Background,
+        frames: Sequence[Frame],
+        neighbours: Sequence[Frame],
+        settings: Settings,
+    ) -> Self:
+        """Fit the mask model on a sample of the frames, and on two successive ones."""
+        estimates = (
+            map_all(background.estimate, each) for each in (spread(frames, SAMPLES), neighbours)
+        )
+        return cls(background, MaskModel.fit(next(estimates), next(estimates), settings.mask))
+
+    def separate(self, frame: Frame) -> Separation:
+        """Split one frame. Threads may share a separator."""
+        estimate = self.background.estimate(frame)
+        mask, _ = self.masks.mask(estimate)
+        return Separation(frame.index, frame.time, mask, frame.picture, estimate.render)
 
 
 def separate_source(
-    source: Source, settings: Settings, observer: Observer, *, reference: Source | None = None
+    source: Source, settings: Settings, observer: Observer, *, reference: Sequence[Picture] = ()
 ) -> Generator[Separation, None, None]:
-    """Yield every frame's separation, in order. `reference` shows the empty scene."""
-    if settings.method != "rpca":
-        from bgsub.engine.whole import separate_whole
-
-        if reference is not None:
-            raise InputError(f"--reference works with --method rpca, not {settings.method}")
-        yield from separate_whole(source, settings, observer)
-        return
-    empty = _empty_pictures(reference, source) if reference else []
-    with closing(_with_scenes(source, settings, observer, empty)) as pairs:
+    """Yield every frame's separation, in order. `reference` pictures show the empty scene."""
+    with closing(with_separators(source, settings, observer, reference)) as pairs:
         yield from ordered_map(
-            lambda pair: pair[0].separate(pair[1], settings),
-            pairs,
-            workers=budget(),
-            ahead=budget() + 1,
+            lambda pair: pair[0].separate(pair[1]), pairs, workers=budget(), ahead=budget() + 1
         )
 
 
-def _with_scenes(
-    source: Source, settings: Settings, observer: Observer, empty: list[Picture]
-) -> Generator[tuple[Scene, Frame], None, None]:
-    """Pair each frame with the scene that was fitted to its stretch."""
+def with_separators(
+    source: Source, settings: Settings, observer: Observer, reference: Sequence[Picture] = ()
+) -> Generator[tuple[Separator, Frame], None, None]:
+    """Pair each frame with the separator that was fitted for it."""
+    if settings.method == "rpca":
+        return _by_stretch(source, settings, observer, reference)
+    if reference:
+        raise InputError(f"--reference works with --method rpca, not {settings.method}")
+    return _all_at_once(source, settings, observer)
+
+
+def _by_stretch(
+    source: Source, settings: Settings, observer: Observer, reference: Sequence[Picture]
+) -> Generator[tuple[Separator, Frame], None, None]:
     with closing(stretches(source, observer)) as plan, closing(source.frames()) as frames:
-        frame, earlier = next(frames, None), None
+        ahead, earlier = deque(islice(frames, 2)), None
         for stretch in plan:
-            pictures = [sample.picture for sample in stretch.samples]
-            scene = fit_scene(
-                pictures,
-                settings.sensitivity,
-                reference=empty,
+            samples = stretch.samples
+            rpca = fit_rpca(
+                [sample.picture for sample in samples],
+                settings.rpca,
+                settings.mask,
+                reference=reference,
                 earlier=earlier if stretch.continues else None,
             )
-            earlier = scene.separate(stretch.samples[-1], settings).background_picture
-            del pictures, stretch.samples[:]  # Most of the memory.
-            while frame is not None and stretch.holds(frame):
-                yield scene, frame
-                frame = next(frames, None)
+            separator = Separator.fit(rpca, samples, ahead or samples[:2], settings)
+            earlier = rpca.estimate(samples[-1]).render()
+            samples.clear()  # Most of the memory.
+            while ahead and stretch.holds(ahead[0]):
+                yield separator, ahead.popleft()
+                ahead.extend(islice(frames, 1))
 
 
-def _empty_pictures(reference: Source, source: Source) -> list[Picture]:
-    """A few pictures from across a reference of the source's size."""
-    ours, theirs = source.info, reference.info
-    if (theirs.width, theirs.height) != (ours.width, ours.height):
-        raise InputError(
-            f"{theirs.name}: the reference is {theirs.width}×{theirs.height}, "
-            f"but {ours.name} is {ours.width}×{ours.height}"
-        )
-    step = max(1, (theirs.expected_frames or 0) // _REFERENCE_FRAMES)
-    with closing(reference.frames(step)) as frames:
-        return [frame.picture for frame in islice(frames, _REFERENCE_FRAMES)]
+def _all_at_once(
+    source: Source, settings: Settings, observer: Observer
+) -> Generator[tuple[Separator, Frame], None, None]:
+    # These load the solvers, which the default method does not wait for.
+    from bgsub.engine.matrix import read_matrix
+    from bgsub.methods.matrix import FITS
+
+    matrix = read_matrix(source, settings.method, observer)
+    found = FITS[settings.method](matrix, lambda done: observer.progress("solving", done, None))
+    separator = Separator.fit(found, matrix.frames, matrix.frames[:2], settings)
+    with closing(source.frames()) as frames:
+        yield from ((separator, frame) for frame in frames if frame.index in matrix.places)

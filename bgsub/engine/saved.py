@@ -1,75 +1,78 @@
-"""A stream's memory as named arrays, and back: the content of a saved model."""
+"""The online state as named arrays, and back: the content of a saved subtractor."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bgsub.engine.memory import Memory
-from bgsub.engine.scene import Scene
+from bgsub.engine.online import State
 from bgsub.frames import Picture, Pixels
 from bgsub.imaging.grid import Grid
-from bgsub.imaging.registration import View
-from bgsub.lowrank.subspace import Subspace
-from bgsub.masking.light import TILE
-from bgsub.masking.noise import Noise
-from bgsub.masking.shadows import BINS
-from bgsub.methods.rpca.detail import Detail
+from bgsub.masking.parameters import MaskParameters
+
+FORMAT = 2
 
 
-def to_arrays(memory: Memory) -> dict[str, Any]:
-    """Everything that the next mask depends on."""
-    scene = memory.scene
-    grid = scene.detail.grid
+def to_arrays(state: State) -> dict[str, Any]:
+    """Everything that the next mask depends on. The arrays are the state's own, not copies."""
+    background, measured = state.background, state.measured
+    model, noise = background.model, measured.noise
+    assert model.registrar is not None
     return {
-        "factor": grid.factor,
-        "black": grid.black,
-        "unit": grid.unit,
-        "vectors": scene.subspace.vectors,
-        "variance": scene.noise.variance,
-        "clutter": scene.noise.clutter,
-        "shadow": scene.noise.shadow,
-        "specks": scene.specks,
-        "plate": scene.detail.plate.planes[0],
-        "plate_image": scene.detail.image,
-        "view": scene.view.luma,
-        "history": memory.history,
-        "peaks": memory.peaks,
-        "shadows": memory.shadows,
-        "shifts": memory.shifts,
-        "frames": memory.frames,
-        "astray": memory.astray,
-    }
+        "factor": model.plate.grid.factor,
+        "black": model.plate.grid.black,
+        "unit": model.plate.grid.unit,
+        "frames": background.frames,
+        "staleness": background.staleness,
+        "shadow": noise.shadow,
+        "plate": model.plate.picture.planes[0],
+        "plate_image": model.plate.image,
+        "vectors": model.subspace.vectors,
+        "view": model.registrar.luma,
+        "masked_for": background.masked_for,
+        "luma": background.previous,
+        "shifts": background.shifts,
+        "residual": measured.previous,
+        "variance": noise.variance,
+        "grain": noise.grain,
+        "clutter": noise.clutter,
+        "gusts": noise.gusts,
+    } | {f"meter_{name}": sums for name, sums in vars(measured.meter).items()}
 
 
-def from_arrays(arrays: Mapping[str, Pixels]) -> Memory:
+def from_arrays(saved: Mapping[str, Pixels]) -> State:
     """The inverse of `to_arrays`. Raises KeyError or ValueError if they are not what it wrote."""
-
-    def take(name: str, *shape: int, dtype: type = np.float32) -> Pixels:
-        # The kernels check no bounds, so nothing of another shape may reach them.
-        if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
-            raise ValueError(f"{name} has the wrong shape or values")
-        return np.ascontiguousarray(arrays[name], dtype)
-
-    height, width, *colour = arrays["plate"].shape
-    grid = Grid(height, width, int(arrays["factor"]), float(arrays["black"]), float(arrays["unit"]))
-    if not 0 < grid.factor <= max(height, width) or not grid.unit > 0:
+    height, width, *colour = saved["plate"].shape
+    grid = Grid(height, width, int(saved["factor"]), float(saved["black"]), float(saved["unit"]))
+    if not (0 < grid.factor <= max(height, width) and grid.unit > 0 and colour in ([], [3])):
         raise ValueError("the grid is impossible")
-    cells = grid.shape
-    plate = Picture((take("plate", height, width, *([3] if colour else [])),))
-    scene = Scene(
-        Subspace(take("vectors", max(1, len(arrays["vectors"])), 3, *cells)),
-        Noise(take("variance", 2, *cells), take("clutter", *cells), float(arrays["shadow"])),
-        Detail(grid, plate, take("plate_image", 3, *cells)),
-        View(take("view", *cells)),
-    )
-    scene.specks = take("specks", *cells)
-    return Memory(
-        scene,
-        take("history", 5, *cells),
-        take("peaks", *(-(-side // TILE) for side in cells)),
-        take("shadows", 2, BINS, dtype=np.float64),
-        take("shifts", 4, 2, dtype=np.float64),
-        int(arrays["frames"]),
-        float(arrays["astray"]),
-    )
+    state = State.of(Picture((np.zeros(saved["plate"].shape, np.float32),)), grid)
+    blank, is_current = to_arrays(state), saved["format"] == FORMAT
+    arrays = saved if is_current else blank | _from_format_1(saved)
+    for name, ours in blank.items():
+        # The kernels check no bounds, so nothing of another shape may reach them.
+        if np.shape(arrays[name]) != np.shape(ours) or not np.isfinite(arrays[name]).all():
+            raise ValueError(f"{name} has the wrong shape or values")
+        if isinstance(ours, np.ndarray):
+            np.copyto(ours, arrays[name])
+    background, measured = state.background, state.measured
+    background.frames = measured.frames = max(1, int(arrays["frames"]))
+    background.staleness = float(arrays["staleness"])
+    if not is_current:
+        measured.noise = measured.meter.noise(background.model.subspace.mean[0], MaskParameters())
+    measured.noise = replace(measured.noise, shadow=float(arrays["shadow"]))
+    return state
+
+
+def _from_format_1(saved: Mapping[str, Pixels]) -> dict[str, Pixels]:
+    """Its arrays under today's names. The noise that it measured counts as a few frames'."""
+    masked_for, _, _, luma, _ = saved["history"]
+    return {
+        **saved,
+        "masked_for": masked_for,
+        "luma": luma,
+        "staleness": saved["astray"],
+        "meter_cells": 8 * np.concatenate([saved["variance"], [np.ones_like(luma)]]),
+        "meter_shadows": saved["shadows"],
+    }

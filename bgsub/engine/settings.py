@@ -1,31 +1,19 @@
-"""What a user may choose about a separation."""
+"""Everything that a separation depends on, besides the frames."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from bgsub.errors import InputError
+from bgsub.masking.parameters import MaskParameters
+from bgsub.methods.rpca.parameters import RpcaParameters
 
-Method = Literal["rpca", "pcp", "pca"]
+Method = Literal["rpca", "pcp", "pca", "median", "mog2"]
 METHODS: tuple[Method, ...] = get_args(Method)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The method, and how its residual becomes a mask.
-
-    `sensitivity` divides the threshold that the measured noise sets: 2 finds fainter things.
-    Blobs of fewer than `min_area` pixels are dropped; 0 leaves that to the clean-up.
-    """
+    """The method, and the parameters of the mask model and of the default method."""
 
     method: Method = "rpca"
-    sensitivity: float = 1.0
-    min_area: float = 0
-
-    def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise InputError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
-        if not 0 < self.sensitivity < math.inf:
-            raise InputError(f"sensitivity must be above 0, not {self.sensitivity}")
-        if not 0 <= self.min_area < math.inf:
-            raise InputError(f"min_area must be 0 or more, not {self.min_area}")
+    mask: MaskParameters = field(default_factory=MaskParameters)
+    rpca: RpcaParameters = field(default_factory=RpcaParameters)

@@ -8,73 +8,94 @@ from typing import Self
 import cv2
 import numpy as np
 
-from bgsub.engine.saved import from_arrays, to_arrays
-from bgsub.engine.stream import Stream
+from bgsub.engine.online import OnlineSeparator
+from bgsub.engine.saved import FORMAT, from_arrays, to_arrays
 from bgsub.errors import BgsubError, InputError
-from bgsub.frames import Floats, Mask, Picture, Pixels
+from bgsub.frames import Floats, Frame, Mask, Picture, Pixels
 from bgsub.imaging.grid import computable
 from bgsub.imaging.registration import Pose
 from bgsub.io.archive import load_arrays, save_arrays
 from bgsub.io.sources.reader import check_size
 
-FORMAT = 1
-
 
 class Subtractor:
     """Causal background subtraction, where `cv2.createBackgroundSubtractorMOG2()` stood.
 
-    `fps` is the rate at which frames are given. An object that stops stays in the mask for `hold`
-    seconds, which may be `math.inf`. `sensitivity` divides the threshold. All three can be
-    changed between frames. One subtractor serves one camera, from one thread at a time.
+    One subtractor serves one camera, from one thread at a time.
+
+    Parameters
+    ----------
+    fps : float
+        The rate at which frames are given, which turns seconds into frames.
+    hold : float
+        Seconds for which an object that stops stays in the mask. It may be `math.inf`.
+    sensitivity : float
+        Divides the threshold that the measured noise sets: 2 finds fainter things.
+
+    Each is also an attribute, and can be changed between frames.
     """
 
     def __init__(self, *, fps: float = 30, hold: float = 60, sensitivity: float = 1) -> None:
         self.fps, self.hold, self.sensitivity = fps, hold, sensitivity
         self._check_settings()
-        self._stream = Stream()
+        self._separator = OnlineSeparator()
         self._last: tuple[Floats, Pose, np.dtype[np.generic]] | None = None
 
     def apply(self, frame: Pixels, fgmask: Mask | None = None, learningRate: float = -1) -> Mask:
-        """Return a frame's foreground as uint8, 0 or 255, and learn from it.
+        """Mask a frame, and learn from it.
 
-        `frame` is gray, BGR or BGRA, of any real type. A `fgmask` of the frame's height and width
-        is filled and returned. `learningRate` is the frame's weight in the background: 0 learns
-        nothing, 1 starts again from this frame, and a negative one is chosen for you.
+        Parameters
+        ----------
+        frame : (H, W), (H, W, 3) or (H, W, 4) ndarray
+            Gray, BGR or BGRA, of any real type.
+        fgmask : (H, W) uint8 ndarray, optional
+            Filled and returned.
+        learningRate : float
+            The frame's weight in the background: 0 learns nothing, 1 starts again from this
+            frame, and a negative one is chosen for you.
+
+        Returns
+        -------
+        (H, W) uint8 ndarray
+            255 on the foreground and 0 elsewhere.
         """
         self._check_settings()
         if math.isnan(learningRate):
             raise InputError("learningRate must be a number, not NaN")
         plane = _plane(frame)
         if learningRate >= 1:
-            self._stream.restart()
-        elif self._last is not None and self._stream.memory is not None:
-            known = self._stream.memory.scene.detail.plate.planes[0].shape, self._last[2]
+            self._separator.restart()
+        elif self._last is not None and self._separator.state is not None:
+            known = (
+                self._separator.state.background.model.plate.picture.planes[0].shape,
+                self._last[2],
+            )
             if (plane.shape, frame.dtype) != known:
                 raise InputError(
                     f"this frame is {_describe(plane.shape, frame.dtype)}, and the earlier ones "
                     f"were {_describe(*known)}; pass learningRate=1 to start again"
                 )
-        self._stream.hold, self._stream.sensitivity = self.hold, self.sensitivity
+        self._separator.hold, self._separator.sensitivity = self.hold, self.sensitivity
         rate = None if learningRate < 0 else learningRate
-        found = self._stream.advance(Picture((plane,)), 1 / self.fps, rate)
-        self._last = found.background, found.pose, frame.dtype
-        if fgmask is not None and fgmask.shape == found.mask.shape and fgmask.dtype == np.uint8:
-            np.copyto(fgmask, found.mask)
+        mask, estimate = self._separator.advance(Frame(0, 0, Picture((plane,))), 1 / self.fps, rate)
+        self._last = estimate.background, estimate.pose, frame.dtype
+        if fgmask is not None and fgmask.shape == mask.shape and fgmask.dtype == np.uint8:
+            np.copyto(fgmask, mask)
             return fgmask
-        return found.mask
+        return mask
 
     def getBackgroundImage(self) -> Pixels:
         """The last frame without what moves: in its type, light and position, and without alpha."""
-        if self._last is None or self._stream.memory is None:
+        if self._last is None or self._separator.state is None:
             raise BgsubError("there is no background yet; give apply() a frame first")
-        return self._stream.memory.scene.detail.render(*self._last).array()
+        return self._separator.state.background.model.plate.render(*self._last).array()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the settings and all that has been learnt to an .npz file."""
         arrays = {"settings": np.array([self.fps, self.hold, self.sensitivity], np.float64)}
-        if self._last is not None and self._stream.memory is not None:
+        if self._last is not None and self._separator.state is not None:
             background, pose, dtype = self._last
-            arrays |= to_arrays(self._stream.memory)
+            arrays |= to_arrays(self._separator.state)
             arrays |= {"background": background, "type": np.empty(0, dtype)}
             arrays |= {} if pose.matrix is None else {"pose": pose.matrix}
         save_arrays(Path(path), FORMAT, arrays)
@@ -87,9 +108,13 @@ class Subtractor:
             fps, hold, sensitivity = arrays["settings"].tolist()
             loaded = cls(fps=fps, hold=hold, sensitivity=sensitivity)
             if "type" in arrays:
-                loaded._stream.memory = from_arrays(arrays)
-                loaded._last = arrays["background"], Pose(arrays.get("pose")), arrays["type"].dtype
-        except (KeyError, TypeError, ValueError):
+                state = loaded._separator.state = from_arrays(arrays)
+                background, pose = arrays["background"], arrays.get("pose")
+                if background.shape != state.background.model.plate.image.shape:
+                    raise ValueError("the background has the wrong shape")
+                matrix = None if pose is None else pose.astype(np.float64).reshape(2, 3)
+                loaded._last = background.astype(np.float32), Pose(matrix), arrays["type"].dtype
+        except (KeyError, OverflowError, TypeError, ValueError):
             raise InputError(f"{path}: not a model saved by bgsub, or damaged") from None
         return loaded
 

@@ -19,9 +19,12 @@ from bgsub.frames import Floats, Mask, Picture, Pixels
 from bgsub.imaging.pictures import OPENCV_TYPES
 from bgsub.jit import kernel
 
-# Red and blue weigh the same, so that RGB and BGR give the same masks.
+# The size of the grid, 360×288: finer sees smaller and fainter objects, and is slower.
+MAX_CELLS = 104_000
+# Levels added to both sides of every brightness ratio, so that noise near black makes no ratio.
+PEDESTAL = 4.0
+# The grid's own colour axes. Red and blue weigh the same, so that RGB and BGR give the same masks.
 _FROM_RGB = np.array([[0.25, 0.5, 0.25], [-0.15, -0.3, 0.45], [0.45, -0.3, -0.15]], np.float32)
-LUMA = _FROM_RGB[0]
 _TO_RGB = np.linalg.inv(_FROM_RGB)
 _FROM_GRAY = np.array([[1], [0], [0]], np.float32)
 # What one 8-bit level becomes in the types that 8-bit footage is converted to.
@@ -39,7 +42,7 @@ class Grid:
     unit: float
 
     @classmethod
-    def suited_to(cls, pictures: Sequence[Picture], max_cells: int) -> Self:
+    def suited_to(cls, pictures: Sequence[Picture], max_cells: int = MAX_CELLS) -> Self:
         """The finest grid of about `max_cells` or fewer, in units that suit these pictures."""
         height, width = pictures[0].shape
         factor = math.ceil(math.sqrt(height * width / max_cells))

@@ -83,7 +83,7 @@ class Pose:
 STILL = Pose()
 
 
-class View:
+class Registrar:
     """Finds a reference luma again in other frames, whatever their light and objects."""
 
     def __init__(self, luma: Floats) -> None:
@@ -110,7 +110,7 @@ class View:
         lost = np.mean(1 - unmoved < 0.7 * (1 - agreement) - 0.02)
         if gained > 2 * lost + 0.05 and lost < OVERLAY and np.mean(agreement > 0.6) > TILES_FOUND:
             return best
-        if np.mean(unmoved > 0.6) > TILES_FOUND:
+        if np.mean(unmoved > 0.6) > 0.3:
             return STILL
         # Where most of a view is plain, its only texture may be that of its objects.
         return STILL if np.mean(self._plain & _plain_tiles(luma)) > PLAIN else None
@@ -119,7 +119,7 @@ class View:
         """The quick test: is each edge's middle still as far between its two sides?"""
         probes, expected = self._edges
         if not probes.size:  # A blank view is matched by a blank frame.
-            return not View(luma)._edges[0].size
+            return not Registrar(luma)._edges[0].size
         seen, known = luma.take(probes), self.luma.take(probes)
         in_place = np.abs(_edge_phase(seen) - expected) < 0.08
         # On a faint edge noise hides that, and a shift that changes no level matters to nobody.

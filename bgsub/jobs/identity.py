@@ -33,6 +33,7 @@ def describe(options: Options) -> dict[str, Any]:
     numbers = "scale", "sensitivity", "min_area", "min_event", "merge_gap"
     return vars(options) | {
         "gray": bool(options.gray),
+        "fps": options.fps and float(options.fps),
         **{name: float(getattr(options, name)) for name in numbers},
         **describe_span(options.start, options.end),
         "regions": [_describe_region(region) for region in options.regions],

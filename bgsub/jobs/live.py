@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import count
@@ -10,20 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from bgsub.engine.observer import Observer
-from bgsub.engine.stream import Stream
+from bgsub.engine.observer import NoticeLog, Observer
+from bgsub.engine.online import OnlineSeparator
 from bgsub.frames import Frame, Separation, Yuv
 from bgsub.imaging.yuv import from_luma
 from bgsub.io.camera.camera import Camera
 from bgsub.io.images import write_image
-from bgsub.io.outputs import Output
-from bgsub.io.outputs.videos import Video
 from bgsub.io.results import SUMMARY, Result, Summary, write_summary, writing_to
-from bgsub.io.video import VideoWriter
 from bgsub.jobs.options import Options
-from bgsub.jobs.production import Production
+from bgsub.jobs.outputs import RAW, OutputWriter
 
-RAW = "raw.mp4"
 SENSITIVITY_STEP = 1.25
 SENSITIVITY_LIMITS = (0.1, 10.0)
 # The user is told once, when this many frames, and this share of all, have been dropped.
@@ -35,11 +31,11 @@ _RATE_FRAMES = 30  # The rate that is shown is the mean over this many.
 def warm_up(width: int = 160, height: int = 120) -> None:
     """Load or compile the engine's kernels, some of which depend on the size, on a moving bar."""
     scene = np.random.default_rng(0).integers(60, 100, (height, width), np.uint8)
-    stream = Stream()
+    separator = OnlineSeparator()
     for index in range(8):
         luma = scene.copy()
         luma[height // 4 : height // 2, : index * width // 16] = 230
-        stream.separate(Frame(index, index / 25, from_luma(luma, Yuv())))
+        separator.separate(Frame(index, index / 25, from_luma(luma, Yuv())))
 
 
 def new_folder(output: Path, label: str) -> Path:
@@ -55,20 +51,17 @@ def new_folder(output: Path, label: str) -> Path:
                 return folder
 
 
-class Recording(Production):
+class Recording:
     """What `run` writes and the raw clip, made in place so that a kill leaves them.
 
     While `record` runs, another thread may read `latest` and `rate`, and call the controls.
     """
 
-    survive_kill = True
-
     def __init__(self, camera: Camera, folder: Path, *, sensitivity: float, hold: float) -> None:
-        super().__init__(folder / RAW, camera, Options(sensitivity=sensitivity), None, folder)
-        self.camera, self.sensitivity = camera, sensitivity
+        self.camera, self.folder, self.sensitivity = camera, folder, sensitivity
         self.latest: Separation | None = None
         self.rate = 0.0
-        self._stream = Stream(hold=hold, sensitivity=sensitivity)
+        self._separator = OnlineSeparator(hold=hold, sensitivity=sensitivity)
         self._relearn = False
         self._adjustments: list[Summary] = []
         self._snapshots = 0
@@ -76,8 +69,10 @@ class Recording(Production):
     def record(self, write: Sequence[str], observer: Observer) -> Result:
         """Go on until the camera ends or is stopped, then complete the files."""
         camera, began, started = self.camera, time.perf_counter(), time.strftime(_ISO_8601)
+        options, log = Options(sensitivity=self.sensitivity), NoticeLog(observer)
+        writer = OutputWriter(self.folder / RAW, camera, options, None, self.folder)
         with writing_to(self.folder):
-            found = self.write([RAW, *write], observer)
+            found = writer.write(self._separations(log), [RAW, *write], log)
             silent = sum(outage.end - outage.start for outage in camera.outages if outage.end)
             heard = max(found["duration"] - silent, 1 / camera.info.fps)
             facts = found | {
@@ -85,7 +80,7 @@ class Recording(Production):
                 "started": started,
                 "dropped": camera.dropped,
                 "outages": [asdict(outage) for outage in camera.outages],
-                "settings": {"sensitivity": self.options.sensitivity, "hold": self._stream.hold},
+                "settings": {"sensitivity": options.sensitivity, "hold": self._separator.hold},
                 "adjustments": self._adjustments,
                 "timings": {
                     "seconds": round(time.perf_counter() - began, 3),
@@ -132,22 +127,15 @@ class Recording(Production):
             self._adjust(frame.time)
             times.append(frame.time)
             self.rate = (len(times) - 1) / (times[-1] - times[0] or 1)
-            self.latest = self._stream.separate(frame)
+            self.latest = self._separator.separate(frame)
             yield self.latest
 
     def _adjust(self, time: float) -> None:
         """Carry out what the controls asked for, between frames."""
         if self._relearn:
             self._relearn = False
-            self._stream.restart()
+            self._separator.restart()
             self._adjustments.append({"time": round(time, 3), "relearn": True})
-        if (sensitivity := self.sensitivity) != self._stream.sensitivity:
-            self._stream.sensitivity = sensitivity
+        if (sensitivity := self.sensitivity) != self._separator.sensitivity:
+            self._separator.sensitivity = sensitivity
             self._adjustments.append({"time": round(time, 3), "sensitivity": round(sensitivity, 4)})
-
-    def _open(self, name: str) -> Iterator[Output]:
-        if name == RAW:
-            writer = VideoWriter(self.folder / RAW, self.camera.info.fps, survive_kill=True)
-            yield Video(writer, self._views.frame)
-        else:
-            yield from super()._open(name)

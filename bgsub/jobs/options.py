@@ -2,17 +2,19 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, Self, TypeVar, cast
 
-from bgsub.engine.settings import Method, Settings
+from bgsub.engine.settings import METHODS, Method, Settings
 from bgsub.errors import InputError
 from bgsub.io.sources.files import StrPath
+from bgsub.masking.parameters import MaskParameters
 
+Name = TypeVar("Name", bound=str)
 Region = StrPath | Sequence[float] | Sequence[Sequence[float]]
 
 # What each --write name puts in the result folder.
@@ -41,6 +43,7 @@ class Options:
     method: Method = "rpca"
     gray: bool = False
     scale: float = 1.0
+    fps: float | None = None
     start: str | float | None = None
     end: str | float | None = None
     sensitivity: float = 1.0
@@ -51,16 +54,32 @@ class Options:
     min_event: float = 0.2
     merge_gap: float = 2.0
 
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """The options among a call's or a command line's arguments. None leaves the default."""
+        given = (field.name for field in fields(cls) if values.get(field.name) is not None)
+        return cls(**{name: values[name] for name in given})
+
     def __post_init__(self) -> None:
-        Settings(self.method, self.sensitivity, self.min_area)
-        for name in ("min_event", "merge_gap"):
+        if self.method not in METHODS:
+            raise InputError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
+        if not 0 < self.sensitivity < math.inf:
+            raise InputError(f"sensitivity must be above 0, not {self.sensitivity}")
+        for name in ("min_area", "min_event", "merge_gap"):
             if not 0 <= getattr(self, name) < math.inf:
-                raise InputError(f"{name} must be 0 seconds or more, not {getattr(self, name)}")
+                raise InputError(f"{name} must be 0 or more, not {getattr(self, name)}")
         for name in ("regions", "exclude"):
             given = getattr(self, name)
             if isinstance(given, str | PathLike) or any(isinstance(x, Real) for x in given):
                 given = [given]
             object.__setattr__(self, name, tuple(map(parse_region, given)))
+
+    @property
+    def settings(self) -> Settings:
+        """What the engine needs of these, with areas in the pixels that it is given."""
+        return Settings(
+            self.method, MaskParameters(self.sensitivity, self.min_area * self.scale**2)
+        )
 
     @property
     def files(self) -> list[Path]:
@@ -69,35 +88,19 @@ class Options:
         return [Path(name) for name in named if isinstance(name, str | PathLike)]
 
 
-class Choices(TypedDict, total=False):
-    """The fields of `Options` besides the method, as keyword arguments."""
-
-    gray: bool
-    scale: float
-    start: str | float | None
-    end: str | float | None
-    sensitivity: float
-    min_area: float
-    regions: Sequence[Region]
-    exclude: Sequence[Region]
-    reference: StrPath | None
-    min_event: float
-    merge_gap: float
-
-
 def parse_outputs(names: str | Iterable[str]) -> tuple[str, ...]:
     """The names that --write was given."""
     return parse_names(names, OUTPUTS, "output")
 
 
-def parse_names(names: str | Iterable[str], known: Collection[str], kind: str) -> tuple[str, ...]:
+def parse_names(names: str | Iterable[str], known: Collection[Name], kind: str) -> tuple[Name, ...]:
     """The known names in a list, or in a text with commas, each once."""
     given = (name.strip() for name in (names.split(",") if isinstance(names, str) else names))
     chosen = tuple(dict.fromkeys(name.lower().replace("_", "-") for name in given if name))
     for name in chosen:
         if name not in known:
             raise InputError(f"unknown {kind} {name!r}; choose from {', '.join(known)}")
-    return chosen
+    return cast("tuple[Name, ...]", chosen)
 
 
 def parse_region(region: Region) -> tuple[float, ...] | Path:

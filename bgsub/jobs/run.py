@@ -3,17 +3,17 @@
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Unpack
 
-from bgsub.engine.observer import Observer
+from bgsub.engine.observer import NoticeLog, Observer
 from bgsub.engine.settings import Method
 from bgsub.io.results import Result, ResultFolder, Summary
 from bgsub.io.sources.files import StrPath
 from bgsub.jobs.identity import describe
 from bgsub.jobs.inputs import location, result_name
-from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Choices, Options, parse_outputs
-from bgsub.jobs.production import Offline
-from bgsub.jobs.separate import Input, open_footage, repeatable, watched_area
+from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Options, Region, parse_outputs
+from bgsub.jobs.outputs import OutputWriter
+from bgsub.jobs.plate import write_full_size_plate
+from bgsub.jobs.separate import Input, open_footage, repeatable, separations, watched_area
 from bgsub.jobs.update import update
 
 
@@ -24,16 +24,49 @@ def run(
     method: Method = "rpca",
     write: str | Iterable[str] = DEFAULT_OUTPUTS,
     overwrite: bool = False,
+    gray: bool = False,
+    scale: float = 1.0,
+    fps: float | None = None,
+    start: str | float | None = None,
+    end: str | float | None = None,
+    sensitivity: float = 1.0,
+    min_area: float = 0,
+    regions: Sequence[Region] = (),
+    exclude: Sequence[Region] = (),
+    reference: StrPath | None = None,
+    min_event: float = 0.2,
+    merge_gap: float = 2.0,
     observer: Observer | None = None,
-    **choices: Unpack[Choices],
 ) -> Result:
-    """Do what `bgsub run` does for one input: write its results to `output/<its name>/`.
+    """Do what `bgsub run` does for one input.
 
-    Raises `BgsubError` where the command would fail. Footage that is damaged part-way gives a
-    result whose `summary["complete"]` is false.
+    Parameters
+    ----------
+    source : path, list of paths, or (frames, H, W[, 3]) ndarray
+        A video, an image folder or stack, a list of images, or an array.
+    output : path
+        The results go to `output/<the input's name>/`.
+    write : str or list of str
+        The outputs to write, named as for `--write`.
+    overwrite : bool
+        Whether to replace an earlier result. Otherwise only what it lacks is written.
+    method, gray, scale, fps, start, end, sensitivity, min_area, regions, exclude, reference, \
+    min_event, merge_gap, observer
+        As in `separate`.
+
+    Returns
+    -------
+    Result
+        Its `folder`, its `summary`, and whether it was `up_to_date`. Footage that is damaged
+        part-way gives a result whose `summary["complete"]` is false.
+
+    Raises
+    ------
+    BgsubError
+        Where the command would fail.
     """
-    source = repeatable(source)
-    folder, options = Path(output) / result_name(source), Options(method, **choices)
+    options, source = Options.among(locals()), repeatable(source)
+    folder = Path(output) / result_name(source)
     return run_into(source, folder, options, parse_outputs(write), overwrite, observer)
 
 
@@ -54,8 +87,13 @@ def run_into(
         write = [*write, "regions"]
 
     def make(drafts: Path, names: Sequence[str]) -> Summary:
-        production = Offline(source, footage, options, watched, drafts)
-        findings = production.write(names, Observer() if observer is None else observer)
+        writer, log = OutputWriter(source, footage, options, watched, drafts), NoticeLog(observer)
+        if footage.info.fps_assumed:
+            rate = footage.info.fps
+            log.notice(f"no frame rate is stated, so times assume {rate:g} a second; see --fps")
+        findings = writer.write(separations(footage, options, watched, log), names, log)
+        if "plate" in names and options.scale != 1:
+            write_full_size_plate(writer, findings["frames"], log)
         seconds = time.perf_counter() - began
         rate = findings["frames"] / seconds
         timings = {"seconds": round(seconds, 3), "frames_per_second": round(rate, 1)}

@@ -1,41 +1,92 @@
 """Join footage, the engine and the regions into one stream of separations."""
 
 import warnings
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 
-from bgsub.analysis import regions
+from bgsub.analysis.regions import combine, draw_shape
 from bgsub.engine.observer import Observer
-from bgsub.engine.settings import Method, Settings
+from bgsub.engine.settings import Method
 from bgsub.errors import InputError
-from bgsub.frames import Mask, Pixels, Separation, Source
+from bgsub.frames import Mask, Picture, Pixels, Separation, Source
 from bgsub.io.sources import Footage, open_source
 from bgsub.io.sources.files import StrPath
-from bgsub.jobs.options import Choices, Options, Region, parse_region
+from bgsub.jobs.options import Options, Region, parse_region
 
 Input = StrPath | Iterable[StrPath] | Pixels
+
+_REFERENCE_FRAMES = 12
 
 
 def separate(
     source: Input,
     method: Method = "rpca",
     *,
+    gray: bool = False,
+    scale: float = 1.0,
+    fps: float | None = None,
+    start: str | float | None = None,
+    end: str | float | None = None,
+    sensitivity: float = 1.0,
+    min_area: float = 0,
+    regions: Sequence[Region] = (),
+    exclude: Sequence[Region] = (),
+    reference: StrPath | None = None,
+    min_event: float = 0.2,
+    merge_gap: float = 2.0,
     observer: Observer | None = None,
-    **choices: Unpack[Choices],
 ) -> Generator[Separation, None, None]:
     """Split footage into background and foreground, one frame at a time.
 
-    `source` is a video, an image folder or stack, a list of images, or an array of shape
-    (frames, H, W) or (frames, H, W, 3). The keywords are the options of `bgsub run`.
-    Footage that can't be used raises `BgsubError`. If it turns out to be damaged part-way,
-    the frames that can be read are followed by a `RuntimeWarning`.
+    Parameters
+    ----------
+    source : path, list of paths, or (frames, H, W[, 3]) ndarray
+        A video, an image folder or stack, a list of images, or an array.
+    method : {"rpca", "pcp", "pca", "median", "mog2"}
+        How backgrounds are estimated. All but "rpca" hold the whole clip in memory.
+    gray : bool
+        Whether to ignore colour.
+    scale : float
+        Resize first: 0.5 is half the width.
+    fps : float, optional
+        Frames a second, in place of the rate that the footage states or that is assumed.
+    start, end : int, float or str, optional
+        The span to read, without its end: a frame from 0, seconds, or a time such as "01:30".
+    sensitivity : float
+        Divides the threshold that the measured noise sets: 2 finds fainter things.
+    min_area : float
+        Blobs of fewer of the input's pixels are dropped.
+    regions, exclude : list
+        Where foreground counts, and where it does not: each a rectangle (x, y, w, h), a list of
+        corners, or the path of a mask image.
+    reference : path, optional
+        A picture or clip of the empty scene.
+    min_event, merge_gap : float
+        The seconds of motion that make an event, and of pause that end one. Only `run` uses them.
+    observer : Observer, optional
+        Hears of progress, and of notices such as a cut.
+
+    Yields
+    ------
+    Separation
+        Each frame's, in order. If the footage turns out to be damaged, a `RuntimeWarning` follows
+        the last.
+
+    Raises
+    ------
+    BgsubError
+        If the footage or an option cannot be used.
+
+    Examples
+    --------
+    >>> masks = [s.mask for s in bgsub.separate("lobby.mp4", end=2.0)]  # doctest: +SKIP
     """
-    options = Options(method, **choices)
+    options = Options.among(locals())
     footage = open_footage(source, options)
     watched = watched_area(footage, options)
     observer = Observer() if observer is None else observer
@@ -50,7 +101,12 @@ def repeatable(source: Input) -> Input:
 def open_footage(source: Input, options: Options) -> Footage:
     """The part of an input that the options select, in their colour and at their scale."""
     return open_source(
-        source, gray=options.gray, scale=options.scale, start=options.start, end=options.end
+        source,
+        gray=options.gray,
+        scale=options.scale,
+        fps=options.fps,
+        start=options.start,
+        end=options.end,
     )
 
 
@@ -59,7 +115,7 @@ def watched_area(footage: Footage, options: Options) -> Mask | None:
     if not options.regions and not options.exclude:
         return None
     try:
-        return regions.combine(
+        return combine(
             [_region_mask(region, footage.full_size) for region in options.regions],
             [_region_mask(region, footage.full_size) for region in options.exclude],
             (footage.info.width, footage.info.height),
@@ -74,15 +130,26 @@ def separations(
     """Run the engine on footage that was opened with `options`."""
     from bgsub.engine.offline import separate_source  # A result that is up to date needs no numba.
 
-    settings = Settings(options.method, options.sensitivity, options.min_area * options.scale**2)
-    reference = None
-    if options.reference is not None:
-        reference = open_source(
-            options.reference, gray=options.gray, scale=options.scale, still_ok=True
-        )
-    with closing(separate_source(source, settings, observer, reference=reference)) as stream:
+    empty = (
+        _empty_pictures(options.reference, options, source) if options.reference is not None else []
+    )
+    with closing(separate_source(source, options.settings, observer, reference=empty)) as stream:
         for each in stream:
             yield (each if watched is None else replace(each, mask=each.mask & watched))
+
+
+def _empty_pictures(path: StrPath, options: Options, source: Source) -> list[Picture]:
+    """A few pictures from across a reference of the source's size."""
+    reference = open_source(path, gray=options.gray, scale=options.scale, still_ok=True)
+    ours, theirs = source.info, reference.info
+    if (theirs.width, theirs.height) != (ours.width, ours.height):
+        raise InputError(
+            f"{theirs.name}: the reference is {theirs.width}×{theirs.height}, "
+            f"but {ours.name} is {ours.width}×{ours.height}"
+        )
+    step = max(1, (theirs.expected_frames or 0) // _REFERENCE_FRAMES)
+    with closing(reference.frames(step)) as frames:
+        return [frame.picture for frame in islice(frames, _REFERENCE_FRAMES)]
 
 
 def _warn_of_damage(
@@ -96,7 +163,7 @@ def _warn_of_damage(
 def _region_mask(region: Region, size: tuple[int, int]) -> Mask:
     shape = parse_region(region)
     if not isinstance(shape, Path):
-        return regions.draw_shape(shape, size)
+        return draw_shape(shape, size)
     drawing = open_source(shape, gray=True, still_ok=True)
     if drawing.full_size != size:
         raise InputError(

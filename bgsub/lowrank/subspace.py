@@ -2,10 +2,11 @@
 
 A sample x has shape (channels, points), and is modelled as
 
-    x = (1 + gain) · mean + offset + Σₖ cₖ · basisₖ + sparse
+    x = (1 + gain + mixing) · mean + offset + Σₖ cₖ · basisₖ + sparse
 
-where the offset applies to the first channel. Gain and offset are always there, so a change of
-overall level needs no learning. `coefficients` are (gain, offset, c₁, c₂, ...).
+where mixing is a matrix across the channels, and the offset applies to the first channel. Those
+three are always there, so a change of level or of the balance between channels needs no learning.
+`coefficients` are the offset, the gain, the mixing row by row without its first entry, and each c.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from bgsub.frames import Floats, Mask
 from bgsub.jit import kernel
 
 # Points that the coefficients are estimated from: more are steadier, and slower.
-PROBES = 768
+PROBES = 512
 # A direction is kept if it holds this many times the variance of the median one, which is noise.
 ABOVE_NOISE = 3.0
 # A direction is dropped if a single sample holds this share of its variance.
@@ -26,9 +27,9 @@ ONE_SAMPLE = 0.6
 # Online, the directions learn this many times as fast as the mean.
 TURNING = 2.0
 _MAX_REWEIGHTINGS = 12
-# Inverse variances of gain, offset and each c. They settle what the data leave open, such as
-# gain against offset in a flat sample.
-_GAIN_PRIOR, _OFFSET_PRIOR, _BASIS_PRIOR = 1.0, 0.1, 1.0
+# Inverse variances of the offset, the gain, the mixing and each c. They settle what the data leave
+# open, such as gain against offset in a flat sample.
+_OFFSET_PRIOR, _GAIN_PRIOR, _MIXING_PRIOR, _BASIS_PRIOR = 0.1, 1.0, 30.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,8 @@ class Subspace:
     vectors: Floats
 
     @classmethod
-    def fit(cls, samples: Floats, max_rank: int, smallest: float) -> tuple[Self, Floats]:
-        """The mean and leading directions of (n, channels, ...) samples, and their coefficients.
+    def fit(cls, samples: Floats, max_rank: int, smallest: float) -> Self:
+        """The mean and leading directions of (n, channels, ...) samples.
 
         A direction whose typical effect on a point is below `smallest` is left out. The samples
         are centred in place.
@@ -55,7 +56,7 @@ class Subspace:
         kept = directions[:, shared & (variances > least)][:, ::-1][:, :max_rank]
         scores = (kept * np.sqrt(count)).astype(np.float32)
         basis = (scores.T / np.float32(count) @ flat).reshape(-1, *mean.shape)
-        return cls(np.concatenate([mean[None], basis])), np.pad(scores.copy(), ((0, 0), (2, 0)))
+        return cls(np.concatenate([mean[None], basis]))
 
     @property
     def mean(self) -> Floats:
@@ -69,7 +70,7 @@ class Subspace:
         `variance` is the noise at each point of the first channel.
         """
         rank, channels = len(self.vectors) - 1, len(sample)
-        coefficients = np.zeros(rank + 2, np.float32)
+        coefficients = np.zeros(1 + channels**2 + rank, np.float32)
         _reweighted_fit(
             self.vectors.reshape(rank + 1, channels, -1),
             sample.reshape(channels, -1),
@@ -82,8 +83,12 @@ class Subspace:
     def synthesise(self, coefficients: Floats) -> Floats:
         """The low-rank sample with these coefficients."""
         sample = np.empty_like(self.mean)
-        _combine(self.vectors.reshape(len(self.vectors), -1), coefficients, sample.reshape(-1))
-        sample[0] += coefficients[1]
+        channels = len(sample)
+        mixing = coefficients[1 : 1 + channels**2].reshape(channels, channels).copy()
+        mixing.flat[:: channels + 1] += 1 + mixing[0, 0] * (np.arange(channels) > 0)
+        flat = self.vectors.reshape(len(self.vectors), channels, -1)
+        scores = coefficients[1 + channels**2 :]
+        _combine(flat, coefficients[0], mixing, scores, sample.reshape(channels, -1))
         return sample
 
     def track(
@@ -94,7 +99,7 @@ class Subspace:
         The mean moves toward the completed sample. The directions take a normalised gradient
         step on the residual, as in GROUSE (Balzano, Nowak and Recht, 2010).
         """
-        scores = coefficients[2:]
+        scores = coefficients[1 + len(sample) ** 2 :]
         steps = scores * np.float32(min(1, TURNING * rate) / (1 + scores @ scores))
         flat = self.vectors.reshape(len(self.vectors), len(sample), -1)
         shape = flat.shape[1:]
@@ -142,16 +147,19 @@ def fill_in(samples: Floats, known: Mask, guesses: Floats) -> None:
 
 
 @kernel
-def _combine(vectors: Floats, coefficients: Floats, out: Floats) -> None:
-    for start in range(0, len(out), 2048):  # A block of the sum stays in the first-level cache.
-        block, mean = out[start : start + 2048], vectors[0, start : start + 2048]
-        gain = np.float32(1) + coefficients[0]
-        for i in range(len(block)):
-            block[i] = gain * mean[i]
-        for k in range(1, len(vectors)):
-            direction, weight = vectors[k, start : start + 2048], coefficients[k + 1]
-            for i in range(len(block)):
-                block[i] += weight * direction[i]
+def _combine(vectors: Floats, offset: float, mixing: Floats, scores: Floats, out: Floats) -> None:
+    channels, points = out.shape
+    for start in range(0, points, 1024):  # A block of the sum stays in the first-level cache.
+        for channel in range(channels):
+            block = out[channel, start : start + 1024]
+            block[:] = 0 if channel else offset
+            for k in range(channels + len(scores)):
+                if k < channels:
+                    term, weight = vectors[0, k, start:], mixing[channel, k]
+                else:
+                    term, weight = vectors[1 + k - channels, channel, start:], scores[k - channels]
+                for i in range(len(block)):
+                    block[i] += weight * term[i]
 
 
 @kernel
@@ -162,17 +170,19 @@ def _reweighted_fit(
     unknowns, equations = len(coefficients), channels * probes
     one = np.float32(1)
     # The columns of the design matrix and, last, the residual, all in units of the noise.
-    design = np.empty((unknowns + 1, equations), np.float32)
+    design, fixed = np.zeros((unknowns + 1, equations), np.float32), 1 + channels**2
     for probe in range(probes):
         jitter = probe * 0.6180339887 % 1  # Even strides could all fall in one image column.
         point = int((probe + jitter) * points / probes)
         scale = one / np.sqrt(variance[point] + np.float32(4))
         for channel in range(channels):
             at, mean = channel * probes + probe, vectors[0, channel, point]
-            design[0, at] = scale * mean
-            design[1, at] = scale if channel == 0 else 0
-            for k in range(2, unknowns):
-                design[k, at] = scale * vectors[k - 1, channel, point]
+            design[0, at] = scale if channel == 0 else 0
+            for other in range(channels):
+                design[1 + channel * channels + other, at] = scale * vectors[0, other, point]
+            design[1, at] = scale * mean
+            for k in range(fixed, unknowns):
+                design[k, at] = scale * vectors[1 + k - fixed, channel, point]
             design[unknowns, at] = scale * (sample[channel, point] - mean)
     residual = design[unknowns]
     weight = np.empty(equations, np.float32)
@@ -185,7 +195,9 @@ def _reweighted_fit(
                 for at in range(equations):
                     total += weight[at] * design[i, at] * design[j, at]
                 system[i, j] = total
-            prior = _GAIN_PRIOR if i == 0 else _OFFSET_PRIOR if i == 1 else _BASIS_PRIOR
+            prior = (_OFFSET_PRIOR, _GAIN_PRIOR, _MIXING_PRIOR, _BASIS_PRIOR)[
+                min(i, 2) + (i >= fixed)
+            ]
             system[i, i] = system[i, i] * (1 + 1e-5) + prior  # Above the float32 sums' rounding.
             system[i, unknowns] -= prior * coefficients[i]
         improvement = _solve(system)

@@ -8,45 +8,71 @@ import numpy as np
 from bgsub.frames import Floats, Mask, Pixels
 from bgsub.imaging.grid import blocks, grown, square
 from bgsub.jit import kernel
-from bgsub.masking.evidence import HARD, OBJECT, SOFT, STARK, STEPS, weigh
-from bgsub.masking.noise import Noise
+from bgsub.masking.parameters import MaskParameters
+from bgsub.masking.score import CERTAIN, CERTAIN_SCORE, HARD, OBJECT, SOFT, STEPS
 from bgsub.masking.shadows import near
 
-# In standard deviations: a cell above WEAK is foreground if it joins a 5×5 patch above STRONG.
-WEAK, STRONG = 3.0, 4.0
-# An outline lies at this share of the contrast nearby, however much blur spreads that.
-OUTLINE = 0.3
 # Shadow-coloured parts of an object are kept across gaps of up to this many cells.
 BRIDGE = 13
-# Holes up to this share of their blob are camouflaged parts of it. More also fills real gaps.
-HOLE = 0.15
-# Gaps narrower than this many cells are closed.
-CLOSING = 5
 
 
-def segment(
-    image: Floats, background: Floats, noise: Noise, sensitivity: float, doubt: float = 1
-) -> Mask:
-    """Mark with 255 the cells of `image` that neither noise, light nor shadow explains.
+def patch_scores(score: Mask) -> Mask:
+    """The mean score of the 5×5 patch around each cell. No cell counts for more than certain."""
+    capped = cv2.threshold(score, CERTAIN_SCORE * STEPS, 0, cv2.THRESH_TRUNC)[1]
+    return cast("Mask", cv2.blur(capped, (5, 5)))
 
-    `doubt` above 1 is for a background that has not learnt the clip's light yet.
-    """
-    score, kind = weigh(image, background, noise, sensitivity, doubt)
-    capped = cv2.threshold(score, 2 * STRONG * STEPS, 0, cv2.THRESH_TRUNC)[1]
-    seeds = _above(cv2.blur(capped, (5, 5)), STRONG * STEPS)
-    stark = blocks(_above(kind, STARK - 1))  # What is too small or thin to hold a seed.
-    mask = np.zeros(score.shape, np.uint8)
-    if not cv2.hasNonZero(seeds) and not cv2.hasNonZero(stark):
-        return mask
+
+def seeds(
+    patches: Mask, kind: Mask, gusts: Floats, parameters: MaskParameters
+) -> tuple[Mask, Mask]:
+    """The centres of patches above the strong threshold, and certain cells too few for a patch."""
+    strong = _threshold(parameters.strong, parameters.above_gusts, gusts, parameters)
+    return cast("Mask", cv2.compare(patches, strong, cv2.CMP_GT)), blocks(_above(kind, CERTAIN - 1))
+
+
+def changed_cells(
+    score: Mask, kind: Mask, gusts: Floats, parameters: MaskParameters
+) -> tuple[Mask, Mask]:
+    """The cells above the weak threshold, and the solid ones among them, which are no shadow."""
     peak = cv2.blur(cv2.dilate(cv2.blur(score, (3, 3)), square(7)), (5, 5))
     votes, solid = np.empty((2, *score.shape), np.uint8)
-    _vote(score, cast("Mask", peak), kind, WEAK * STEPS, OUTLINE, votes, solid)
+    weak = _threshold(parameters.weak, parameters.weak, gusts, parameters)
+    _vote(score, cast("Mask", peak), kind, weak, parameters.outline, votes, solid)
     changed = _above(cv2.GaussianBlur(votes, (5, 5), 0), 127)
-    solid = cast("Mask", cv2.medianBlur(changed & solid, 3))
-    seeds &= grown(solid, 3)
-    _grow(seeds | stark, changed & _no_shadow(solid, kind) | stark, mask)
-    mask |= cast("Mask", cv2.erode(grown(mask, CLOSING), square(CLOSING), borderValue=(0,)))
-    return _fill_holes(mask, HOLE)
+    return changed, cast("Mask", cv2.medianBlur(changed & solid, 3))
+
+
+def _threshold(least: float, times: float, gusts: Floats, parameters: MaskParameters) -> Mask:
+    """A score of `least`, or so many `times` the gusts, but one that certain cells pass.
+
+    Scores grow with the sensitivity, which thus divides what lies above the noise itself.
+    """
+    more = parameters.sensitivity - 1
+    usual = cv2.convertScaleAbs(gusts, alpha=(times + more) * STEPS)
+    highest = int((CERTAIN_SCORE - 1) * STEPS)
+    return cast("Mask", usual.clip(min(round((least + more) * STEPS), highest), highest))
+
+
+def without_shadows(changed: Mask, solid: Mask, kind: Mask) -> Mask:
+    """The changed cells that belong to an object, given the `solid` ones that certainly do."""
+    bodies = _fill_holes(cast("Mask", cv2.morphologyEx(solid, cv2.MORPH_CLOSE, square(BRIDGE))), 1)
+    # A soft shadow lies beside what casts it. Far from any such thing, it is a faint object.
+    shaded = near(blocks(solid & _above(kind, OBJECT - 1)))
+    return cast("Mask", changed & (bodies | _above(kind, HARD) & ~shaded))
+
+
+def hysteresis(seeds: Mask, solid: Mask, small: Mask, changed: Mask) -> Mask:
+    """The changed cells that are connected to a solid seed or to a small, certain block."""
+    mask = np.zeros_like(seeds)
+    _grow(seeds & grown(solid, 3) | small, changed | small, mask)
+    return mask
+
+
+def close_gaps(mask: Mask, parameters: MaskParameters) -> Mask:
+    """Close narrow gaps, and fill small holes."""
+    side = parameters.closing
+    closed = cast("Mask", cv2.erode(grown(mask, side), square(side), borderValue=(0,)))
+    return _fill_holes(mask | closed, parameters.hole)
 
 
 def drop_small(mask: Mask, min_area: float) -> Mask:
@@ -65,14 +91,6 @@ def _above(plane: Pixels, threshold: float) -> Mask:
     return cast("Mask", cv2.threshold(plane, threshold, 255, cv2.THRESH_BINARY)[1])
 
 
-def _no_shadow(solid: Mask, kind: Mask) -> Mask:
-    """Where a changed cell belongs to an object, given the cells that certainly do."""
-    bodies = _fill_holes(cast("Mask", cv2.morphologyEx(solid, cv2.MORPH_CLOSE, square(BRIDGE))), 1)
-    # A soft shadow lies beside what casts it. Far from any such thing, it is a faint object.
-    shaded = near(blocks(solid & _above(kind, OBJECT - 1)))
-    return cast("Mask", bodies | _above(kind, HARD) & ~shaded)
-
-
 def _fill_holes(mask: Mask, share: float) -> Mask:
     """Fill, in place, each hole of up to `share` of the area inside its blob's outline."""
     contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
@@ -84,13 +102,13 @@ def _fill_holes(mask: Mask, share: float) -> Mask:
 
 @kernel
 def _vote(
-    score: Mask, peak: Mask, kind: Mask, weak: float, outline: float, votes: Mask, solid: Mask
+    score: Mask, peak: Mask, kind: Mask, weak: Mask, outline: float, votes: Mask, solid: Mask
 ) -> None:
     """Votes reach 128 at the threshold and stop at twice it. `solid` is what can be no shadow."""
     rows, columns = score.shape
     for y in range(rows):
         for x in range(columns):
-            threshold = max(np.float32(weak), np.float32(outline) * np.float32(peak[y, x]))
+            threshold = max(np.float32(weak[y, x]), np.float32(outline) * np.float32(peak[y, x]))
             vote = np.float32(128) * np.float32(score[y, x]) / threshold
             votes[y, x] = np.int32(min(vote, np.float32(255)))
             solid[y, x] = 0 if kind[y, x] == HARD else 255

@@ -9,13 +9,12 @@ from typing import cast
 import cv2
 import numpy as np
 
-from bgsub.frames import Floats
-from bgsub.imaging.grid import blocks, labelled
+from bgsub.frames import Floats, Mask
+from bgsub.imaging.grid import PEDESTAL, blocks, labelled, resized, square
 from bgsub.jit import kernel
+from bgsub.masking.parameters import MaskParameters
 
 TILE = 8
-# Added to both sides of every brightness ratio, so that noise near black makes no ratio.
-PEDESTAL = 4.0
 # The share of a tile's gradient energy that must agree with the background's. Lower follows
 # light over fainter texture, and mistakes more objects for it.
 TEXTURE_KEPT = 0.7
@@ -28,9 +27,54 @@ NEW_EDGE = 0.07
 VAST = 0.3
 
 
+def tile_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The rows and columns of tiles that cover a grid."""
+    return tuple(-(-side // TILE) for side in shape)
+
+
+def light_bounds(luma: Floats, background: Floats, parameters: MaskParameters) -> Floats:
+    """The least gain, the greatest and their error, for each row of tiles and column of cells."""
+    gain = np.ones(tile_shape(luma.shape), np.float32)
+    if parameters.local_light:
+        gain = local_gain(luma, background, parameters.sensitivity)
+    # Any gain between those of the neighbouring tiles is allowed: light can have sharp edges.
+    bounds = cv2.erode(gain, square(3)), cv2.dilate(gain, square(3))
+    error = np.abs(gain - 1) * parameters.light_error
+    shape = 3, len(gain), luma.shape[1]
+    return resized(cv2.vconcat([*bounds, error]), (3 * len(gain), shape[2])).reshape(shape)
+
+
+def relit(luma: Floats, background: Floats, changed: Mask, least: float) -> Mask:
+    """The cells around which the changed ones keep the background's edges, as no object does.
+
+    That is so under any change of light or of the camera's settings. `least` is the correlation
+    of gradients that shows it.
+    """
+    sums = np.zeros((*tile_shape(luma.shape), 3), np.float32)
+    _correlate(luma, background, changed, sums)
+    seen, known, both = cv2.split(cv2.boxFilter(sums, -1, (3, 3), normalize=False))
+    correlation = both / (np.sqrt(seen * known) + 200)  # Faint edges prove nothing.
+    return (resized(correlation, luma.shape) > least) * np.uint8(255)
+
+
+@kernel
+def _correlate(luma: Floats, background: Floats, changed: Mask, sums: Floats) -> None:
+    """Per tile, the products of the two images' gradients between changed cells."""
+    rows, columns = changed.shape
+    for y in range(rows - 2):
+        for x in range(columns - 2):
+            if changed[y, x]:
+                for y1, x1 in (y + 2, x), (y, x + 2):
+                    if changed[y1, x1]:
+                        a, b = luma[y1, x1] - luma[y, x], background[y1, x1] - background[y, x]
+                        sums[y // TILE, x // TILE, 0] += a * a
+                        sums[y // TILE, x // TILE, 1] += b * b
+                        sums[y // TILE, x // TILE, 2] += a * b
+
+
 def local_gain(luma: Floats, background: Floats, sensitivity: float = 1) -> Floats:
     """How much brighter each tile is lit than in the background's luma."""
-    ratio, kept, misfit = np.empty((3, *(-(-side // TILE) for side in luma.shape)), np.float32)
+    ratio, kept, misfit = np.empty((3, *tile_shape(luma.shape)), np.float32)
     _compare_tiles(luma, background, ratio, kept, misfit)
     textured = (kept > TEXTURE_KEPT).astype(np.float32)
     # One tile can agree by chance; most of a neighbourhood cannot.
@@ -38,7 +82,8 @@ def local_gain(luma: Floats, background: Floats, sensitivity: float = 1) -> Floa
     same = np.abs(ratio - 1) < SAME_LIGHT / sensitivity
     # Light spreads over plain surfaces as far as no outline stops it.
     smooth = misfit < (NEW_EDGE / sensitivity) ** 2
-    wide = blocks(smooth.view(np.uint8))  # A gap of one tile in an outline lets nothing in.
+    # Only passages two tiles wide count, or light would leak into an object through a weak edge.
+    wide = blocks(smooth.view(np.uint8))
     count, areas = labelled(wide, connectivity=4)
     lit = np.bincount(areas.ravel(), minlength=count) > VAST * areas.size
     lit[areas[known | same]] = True
@@ -46,17 +91,18 @@ def local_gain(luma: Floats, background: Floats, sensitivity: float = 1) -> Floa
     known |= lit.take(areas)
     # A tile that is merely close may hold a corner of a faint object, so it counts as equal.
     ratio[same & ~known] = 1
-    return interpolate(ratio, (known | same).astype(np.float32))
+    return _interpolate(ratio, (known | same).astype(np.float32))
 
 
-def light_between(image: Floats, like: Floats, sensitivity: float) -> Floats:
-    """Each tile's gain from one image to another, also where they are lit quite differently."""
+def under_one_light(image: Floats, like: Floats, sensitivity: float) -> Floats:
+    """An image in the light of another, also where they are lit quite differently."""
     ratios = (np.maximum(image[0, ::7, ::7], 0) + 1) / (np.maximum(like[0, ::7, ::7], 0) + 1)
     overall = np.median(ratios)
-    return cast("Floats", overall * local_gain(image[0], overall * like[0], sensitivity))
+    gain = overall * local_gain(image[0], overall * like[0], sensitivity)
+    return cast("Floats", image / resized(gain, like.shape[1:]))
 
 
-def interpolate(gain: Floats, known: Floats) -> Floats:
+def _interpolate(gain: Floats, known: Floats) -> Floats:
     """Keep `gain` where `known` is 1, and fill the rest from ever wider neighbourhoods."""
     pairs = cv2.merge([(gain - 1) * known, known])
     wide = sum(cv2.blur(pairs, (side, side)) * (3 / side) ** 3 for side in (3, 9, 27))

@@ -1,23 +1,22 @@
 """What a background does with nothing in front of it: the measure for every threshold."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Self
 
 import cv2
 import numpy as np
 
-from bgsub.frames import Floats, Mask
-from bgsub.imaging.grid import resized
-from bgsub.jit import kernel
-from bgsub.masking.light import TILE
+from bgsub.frames import Floats, Pixels
+from bgsub.imaging.grid import PEDESTAL, resized, square
+from bgsub.imaging.registration import Pose
+from bgsub.masking.parameters import MaskParameters
 
-# Measured variance is taken this many times: water and leaves stray further than a Gaussian.
-HEAVY_TAILS = 1.6
-# The standard deviation, in cells, of the shake that alignment lets pass.
-TREMOR = 0.2
 # The error of moving an image by part of a cell, as a share of its Laplacian.
 RESAMPLING = 0.3
+# The standard deviation where a moved camera shows what the model has never seen.
+UNSEEN = 45.0
+# Leaves are taken to sway over so many cells. Contrast well below so many levels is not theirs.
+SWAY, LEAF_CONTRAST = 11, 100
 _LUMA_AND_CHROMA = np.array([1, 0.5], np.float32)[:, None, None]
 
 
@@ -25,78 +24,56 @@ _LUMA_AND_CHROMA = np.array([1, 0.5], np.float32)[:, None, None]
 class Noise:
     """The noise of each cell of the grid.
 
-    `variance` is (2, rows, columns), of luma and of chroma. `clutter` is the luma that the
-    largest specks around a cell commonly reach: rain, glints, grain. `shadow` is the lowest
-    brightness ratio of the clip's hard shadows, and 1 where it has none.
+    `variance` is (2, rows, columns), of luma and of chroma, and `grain` is the part of the first
+    that was measured on the cell itself. `clutter` is the luma that specks commonly reach around
+    a cell (rain, glints), and `gusts` the score that patches do (leaves, foam). `shadow` is the
+    lowest brightness ratio of the clip's hard shadows, or else 1.
     """
 
     variance: Floats
+    grain: Floats
     clutter: Floats
+    gusts: Floats
     shadow: float = 1.0
 
+    @classmethod
+    def of(cls, fine: Floats, broad: Floats, luma: Floats, parameters: MaskParameters) -> Self:
+        """Noise from the variances of cells and, per tile, of blocks, on a background's luma."""
+        # Light, shade and codecs change a scene the more, the brighter and the crisper it is.
+        edges = np.sort(cv2.morphologyEx(luma, cv2.MORPH_GRADIENT, square(5))[::4, ::4], axis=None)
+        floor = parameters.contrast_floor * edges[len(edges) * 9 // 10] / parameters.sensitivity
+        lit = luma.clip(0) + PEDESTAL
+        variance = fine + lit * (floor * floor / lit.mean())
+        contrast = cv2.morphologyEx(luma, cv2.MORPH_GRADIENT, square(SWAY)) ** 2
+        around = resized(contrast, broad.shape[1:], cv2.INTER_AREA)
+        for plane, tiles in zip(variance, broad, strict=True):
+            # Grain averages out over an object. Waves vary whole blocks, and so count more.
+            tiles = cv2.medianBlur(cv2.medianBlur(tiles, 5), 5)
+            plane += resized(parameters.broad_noise * tiles, luma.shape)
+            # Where a pattern is restless, any part of it nearby may move, if only in a gust.
+            restless = cv2.dilate(tiles * around / (around + LEAF_CONTRAST**2) ** 2, square(7))
+            plane += resized(parameters.sway * restless, luma.shape) * contrast
+        for axis in (1, 0), (0, 1):  # Slight shake shows only at strong edges.
+            variance[0] += cv2.Sobel(luma, -1, *axis, scale=parameters.tremor / 8) ** 2
+        return cls(variance, fine[0], np.zeros_like(luma), np.zeros_like(luma))
 
-def first_noise(images: Floats) -> Noise:
-    """Noise from the changes between successive (n, 3, rows, columns) images.
+    def widened(self, variance: Floats) -> "Noise":
+        """The noise of a background that is itself uncertain by this much."""
+        return replace(self, variance=self.variance + variance)
 
-    Objects at rest make no change, and moving ones make few, so this needs no background.
+    def moved(self, pose: Pose, background: Floats) -> "Noise":
+        """The noise in the coordinates of a frame, with the blur of moving its background there."""
+        if pose.matrix is None:
+            return self
+        fine = cv2.Laplacian(background[0], -1, scale=RESAMPLING)
+        variance = self.variance + cv2.blur(fine * fine, (3, 3)) * _LUMA_AND_CHROMA
+        return replace(self, variance=pose.image_to_frame(variance, outside=UNSEEN**2))
+
+
+def widespread(tiles: Pixels, shape: tuple[int, ...], reach: int = 0) -> Floats:
+    """For each cell, what most of the 5×5 tiles around it show, or around any within `reach`.
+
+    Weather and water cover many tiles, and an object or its trail few.
     """
-    shape = images.shape[2:]
-    changes = np.abs(np.diff(images[:, :, ::2, ::2], axis=0))
-    if not len(changes):
-        return Noise(np.zeros((2, *shape), np.float32), np.zeros(shape, np.float32))
-    peaks = np.sort([tile_peaks(change[0], TILE // 2) for change in changes], axis=0)
-    changes = np.sort(changes[..., ::2], axis=0)
-    # The lower quartile of |a − b| is 0.45 σ for Gaussian noise.
-    luma, u, v = (cv2.blur(plane / 0.45, (3, 3)) for plane in changes[len(changes) // 4])
-    variance = np.stack([resized(deviation, shape) for deviation in (luma, (u + v) / 2)]) ** 2
-    return Noise(variance, spread_clutter(peaks[len(peaks) * 3 // 4], shape))
-
-
-def with_tremor(noise: Noise, luma: Floats) -> Noise:
-    """Allow for shake too slight to be aligned, which shows only at a background's strong edges."""
-    across, down = (cv2.Sobel(luma, -1, *axis, scale=TREMOR / 8) for axis in ((1, 0), (0, 1)))
-    variance = noise.variance.copy()
-    variance[0] += across * across + down * down
-    return replace(noise, variance=variance)
-
-
-def when_resampled(variance: Floats, background: Floats) -> Floats:
-    """The variance against a background that has been moved, which blurs its finest detail."""
-    fine = cv2.Laplacian(background[0], -1, scale=RESAMPLING)
-    return cast("Floats", variance + cv2.blur(fine * fine, (3, 3)) * _LUMA_AND_CHROMA)
-
-
-def tile_peaks(plane: Floats, tile: int) -> Floats:
-    """The largest value in each tile."""
-    square = np.ones((tile, tile), np.uint8)
-    return cast("Floats", cv2.dilate(plane, square, anchor=(0, 0))[::tile, ::tile])
-
-
-def spread_clutter(peaks: Floats, shape: tuple[int, ...]) -> Floats:
-    """Clutter per cell from tiles' peaks. Weather covers many tiles, and a small animal few."""
-    return resized(cv2.medianBlur(np.ascontiguousarray(peaks), 5), shape)
-
-
-def measure_variance(
-    images: Iterable[Floats], backgrounds: Iterable[Floats], clear: Sequence[Mask]
-) -> Floats:
-    """Luma and chroma noise of each cell, from its residuals where it is `clear` of objects."""
-    sums = np.zeros((3, *clear[0].shape), np.float32)
-    for image, background, cells in zip(images, backgrounds, clear, strict=True):
-        _add_squares(image, background, cells, sums)
-    # Few samples can make a cell look calmer than it is, so its neighbours set a floor.
-    pooled = np.stack([cv2.GaussianBlur(plane, (0, 0), 2) for plane in sums])
-    own, around = sums[:2] / (sums[2] + 1), pooled[:2] / (pooled[2] + 0.01)
-    return cast("Floats", HEAVY_TAILS * np.maximum(own, around))
-
-
-@kernel
-def _add_squares(image: Floats, background: Floats, clear: Mask, sums: Floats) -> None:
-    for y in range(clear.shape[0]):
-        for x in range(clear.shape[1]):
-            weight = np.float32(clear[y, x] > 0)
-            luma = image[0, y, x] - background[0, y, x]
-            u, v = image[1, y, x] - background[1, y, x], image[2, y, x] - background[2, y, x]
-            sums[0, y, x] += weight * luma * luma
-            sums[1, y, x] += weight * (u * u + v * v) * np.float32(0.5)
-            sums[2, y, x] += weight
+    typical = cv2.medianBlur(np.ascontiguousarray(tiles, np.float32), 5)
+    return resized(cv2.dilate(typical, square(2 * reach + 1)), shape)

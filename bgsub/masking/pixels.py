@@ -1,16 +1,14 @@
 """From a mask of cells to a mask of pixels: exact outlines, and objects smaller than a cell."""
 
-from typing import cast
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bgsub.frames import Floats, Mask, Picture, Pixels
-from bgsub.imaging.grid import Grid, computable
+from bgsub.frames import Floats, Mask, Pixels
+from bgsub.imaging.estimate import Estimate
+from bgsub.imaging.grid import PEDESTAL
+from bgsub.imaging.plate import sharpest_plane
 from bgsub.jit import kernel
-from bgsub.masking.light import PEDESTAL
-from bgsub.masking.noise import Noise, spread_clutter
 
 # A speck differs from the plate by this many levels, and by this many times what its
 # surroundings usually do. Lower finds fainter specks, and more glints and codec errors.
@@ -23,26 +21,16 @@ CLEAR_CONTRAST = 12.0
 OUTLINE = 0.4
 
 
-def sharpest_plane(picture: Picture) -> Pixels:
-    """Luma, or green: the one plane that is looked at pixel by pixel."""
-    plane = computable(picture.planes[0])
-    return plane if plane.ndim == 2 else cv2.extractChannel(plane, 1)
-
-
 def pixel_mask(
-    grid: Grid,
-    cells: Mask,
-    plane: Pixels,
-    plate: Floats,
-    lumas: tuple[Floats, Floats, Floats],
-    specks: Floats,
+    estimate: Estimate, background: Floats, cells: Mask, clutter: Floats, sensitivity: float
 ) -> Mask:
-    """The full-size mask of a frame, given the mask of its cells.
-
-    `plane` and `plate` are the sharpest planes of the frame and of the empty scene. `lumas` are
-    those of the frame, its background and the plate on the grid. `specks` is the contrast, in
-    levels, at which a few pixels of each cell are an object.
-    """
+    """The full-size mask of a frame. The other arrays are on the grid, in the frame's pose."""
+    grid, pose = estimate.plate.grid, estimate.pose
+    plane = sharpest_plane(estimate.picture)
+    plate = pose.to_frame(estimate.plate.sharpest, zoom=grid.factor)
+    lumas = estimate.image[0], background[0], pose.to_frame(estimate.plate.image[0])
+    # What a cell shows, a line two pixels wide through it shows `factor / 2` times as strongly.
+    specks = np.maximum(ABOVE_USUAL * max(1, grid.factor / 2) * clutter, SPECK_FLOOR) / sensitivity
     mask = np.zeros(plane.shape, np.uint8)
     change, gain = np.empty((2, *cells.shape), np.float32)
     _compare(*lumas, change, gain)
@@ -56,15 +44,6 @@ def pixel_mask(
         _draw(cells, around, np.flatnonzero(around > 0), *pixels)
     _find_specks(specks, *pixels)
     return mask
-
-
-def speck_contrast(grid: Grid, noise: Noise) -> Floats:
-    """The contrast that a speck needs in each cell, to be above clutter and noise."""
-    # A small animal adds to the variance where it lingers, so that is taken from all around.
-    around = spread_clutter(np.sqrt(noise.variance[0, ::3, ::3]), grid.shape)
-    usual = np.maximum(noise.clutter, 3 * around)
-    # What a cell shows, a line two pixels wide through it shows `factor / 2` times as strongly.
-    return cast("Floats", np.maximum(ABOVE_USUAL * max(1, grid.factor / 2) * usual, SPECK_FLOOR))
 
 
 @kernel

@@ -9,22 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
-from bgsub.imaging.grid import resized, square
+from bgsub.imaging.grid import PEDESTAL, grown, resized, square
 from bgsub.jit import kernel
-from bgsub.masking.light import PEDESTAL
+from bgsub.masking.noise import Noise
 
 BINS = 16
 # The share of the texture that must show through. Noise and codecs hide most of it.
 SHOWING = 0.22
-# Darker than this ratio, a shadow cannot be told from black paint. Paler than this one,
-# it is left to the rule for soft shadows, which spares faint objects.
-DARKEST, PALEST = 0.3, 0.8
+# A paler shadow is left to the rule for soft shadows, which spares faint objects.
+PALEST = 0.8
 # Evidence that each bin is assumed to have against being shadow: in cells, and as a share of all.
 _SCEPTICISM, _RELATIVE_SCEPTICISM = 100, 0.02
 # A cell with a steeper gradient, in levels, is on an edge, which says nothing about texture.
 _EDGE = 4.0
 # A shadow falls within this many cells of its object.
 REACH = 20
+# Near an object, what is darker or brighter by these shares is not learnt, as its shadow or its
+# camouflaged parts. The second is wide, so that a shadow in the first plate can be unlearnt.
+DARKER, BRIGHTER = 0.04, 0.2
 
 
 def near(mask: Mask) -> Mask:
@@ -33,20 +35,31 @@ def near(mask: Mask) -> Mask:
     return resized(cv2.dilate(halved, square(REACH + 1)), mask.shape, cv2.INTER_NEAREST)
 
 
+def clear_of(mask: Mask, image: Floats, background: Floats, noise: Noise) -> Mask:
+    """The cells that are safe to learn from: free of a mask's objects, and of their shadows."""
+    if not cv2.hasNonZero(mask):
+        return ~mask
+    change = cv2.blur(image[0] - background[0], (5, 5))
+    excess = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
+    touched = near(mask) * (excess > np.sqrt(noise.variance[0]) / 2)
+    return ~grown(cv2.morphologyEx(mask | touched, cv2.MORPH_CLOSE, square(9)), 5)
+
+
 def shadow_evidence(image: Floats, background: Floats, mask: Mask) -> NDArray[np.float64]:
     """Per bin of darkness, the texture seen and the texture expected. Frames' evidence adds up."""
     evidence = np.zeros((2, BINS))
-    _gather(image, background, mask, evidence)
+    if cv2.hasNonZero(mask):
+        _gather(image, background, mask, evidence)
     return evidence
 
 
-def darkest_shadow(evidence: NDArray[np.float64]) -> float:
-    """The lowest brightness ratio at which the texture shows through; 1 if it never does."""
+def darkest_shadow(evidence: NDArray[np.float64], limit: float) -> float:
+    """The lowest brightness ratio, down to `limit`, at which texture shows through; or else 1."""
     seen, expected = evidence
     showing = seen / (expected + _SCEPTICISM + _RELATIVE_SCEPTICISM * expected.sum())
     ratios = np.arange(BINS) / BINS
     return float(
-        ratios[(showing > SHOWING) & (ratios >= DARKEST) & (ratios <= PALEST)].min(initial=1)
+        ratios[(showing > SHOWING) & (ratios >= limit) & (ratios <= PALEST)].min(initial=1)
     )
 
 

@@ -23,6 +23,8 @@ class Display:
     @classmethod
     def fit(cls, source: Source) -> "Display":
         """The full range of the pixel type if the footage uses most of it, or else its own."""
+        if source.info.white:
+            return cls(0, source.info.white)
         with closing(source.frames()) as frames:
             first = next(frames).picture.planes[0]
         if first.dtype == np.uint8:

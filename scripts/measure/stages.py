@@ -1,28 +1,33 @@
-"""How each stage of the default method is switched off: names inside bgsub, and their stand-ins."""
+"""The settings with each stage of the default method switched off."""
 
-import numpy as np
+from math import inf
 
-from bgsub.imaging.registration import STILL
-from bgsub.masking.light import TILE
+from bgsub.engine.settings import Settings
+from bgsub.masking.parameters import MaskParameters
+from bgsub.methods.rpca.parameters import RpcaParameters
 
-
-def _even_light(luma, *_):
-    return np.ones([-(-side // TILE) for side in luma.shape], np.float32)
-
-
-WITHOUT: dict[str, dict[str, object]] = {
-    "the learnt basis (gain and offset stay)": {"engine.fit.MAX_RANK": 0},
-    "the second round of the fit": {"engine.fit.DOUBTS": (1.0,)},
-    "alignment": {"imaging.registration.View.locate": lambda *_: STILL},
-    "the choice of plate by outlines": {
-        "engine.fit.clean_plate": lambda _, __, start, **___: start
-    },
-    "learning what drifts": {"engine.fit.drifting_cells": lambda calm, _: np.zeros_like(calm)},
-    "local light": {"masking.evidence.local_gain": _even_light},
-    "hard shadows": {"engine.fit.darkest_shadow": lambda _: 1.0},
-    "soft shadows": {"masking.evidence.SOFT_SHADOW": np.inf},
-    "outlines set by contrast": {"masking.cleanup.OUTLINE": 0.0},
-    "the second threshold": {"masking.cleanup.STRONG": 2.0},
-    "filling holes": {"masking.cleanup.HOLE": 0.0},
-    "closing gaps": {"masking.cleanup.CLOSING": 1},
+_FIT = {
+    "the learnt basis": {"max_rank": 0},
+    "the second round of the fit": {"rounds": 1},
+    "registration": {"register": False},
+    "the mosaic": {"mosaic": False},
+    "the choice of plate by outlines": {"outlines": False},
+    "learning what drifts": {"drift": False},
 }
+_MASK = {
+    "the noise of blocks": {"broad_noise": 0},
+    "sway": {"sway": 0},
+    "tremor": {"tremor": 0},
+    "the floor set by contrast": {"contrast_floor": 0},
+    "local light": {"local_light": False},
+    "edges that only light has changed": {"relit": inf},
+    "hard shadows": {"darkest_shadow": 1},
+    "soft shadows": {"soft_shadow": inf},
+    "the second threshold": {"strong": 0, "above_gusts": 0},
+    "gusts": {"above_gusts": 0},
+    "outlines set by contrast": {"outline": 0},
+    "closing gaps": {"closing": 1},
+    "filling holes": {"hole": 0},
+}
+WITHOUT = {stage: Settings(rpca=RpcaParameters(**each)) for stage, each in _FIT.items()}
+WITHOUT |= {stage: Settings(mask=MaskParameters(**each)) for stage, each in _MASK.items()}

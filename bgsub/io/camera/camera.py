@@ -17,7 +17,7 @@ from bgsub.io.camera.link import Link, Lost, stalled
 from bgsub.io.camera.network import Network
 from bgsub.io.camera.pace import Pace
 from bgsub.io.camera.playback import Playback
-from bgsub.io.sources.reader import check_size
+from bgsub.io.sources.reader import scaled_size
 
 # Seconds by which a waiting frame may trail the newest. A higher value drops fewer frames in a
 # short delay, but makes the picture lag more on a machine that can't keep up.
@@ -84,8 +84,7 @@ class Camera:
         try:
             self._shape = height, width = self._first_picture().shape
             across, down = link.stretch
-            size = max(1, round(width * across * scale)), max(1, round(height * down * scale))
-            check_size(name, *size)
+            size = scaled_size(name, (width * across, height * down), scale)
         except BaseException:
             self.close()
             raise

@@ -10,7 +10,6 @@ from functools import partial
 
 import av
 from av.container import InputContainer
-from av.format import Flags
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
@@ -26,9 +25,10 @@ from bgsub.io.camera.link import (
     unreachable,
 )
 from bgsub.io.camera.relay import relayed
+from bgsub.io.sources.colour import Tags, tags_of
 from bgsub.io.sources.container import FORMATS, Packet, main_stream, open_input
 from bgsub.io.sources.planes import Converter
-from bgsub.io.sources.timing import Clock, frame_rate
+from bgsub.io.sources.timing import Clock, frame_rate, has_timestamps
 from bgsub.render.display import Display
 from bgsub.threads import budget
 
@@ -107,7 +107,7 @@ class Network(Link):
         fps = frame_rate(stream, [])
         clock = Clock(container, stream, fps)
         # For Motion JPEG and the like, FFmpeg makes up 25 frames a second.
-        stamped = not (self.live and Flags.no_timestamps in Flags(container.format.flags))
+        stamped, declared = not self.live or has_timestamps(container), tags_of(codec)
         lag, skip, decoded, began = 0.0, False, False, time.monotonic()
         for packet in self._packets(container, stream):
             start = time.monotonic()
@@ -118,7 +118,7 @@ class Network(Link):
                 yield LazyFrame(None, None)
             for frame in frames or ():
                 decoded = True
-                converter = self._converter or self._adapt(frame, stream, fps)
+                converter = self._converter or self._adapt(frame, stream, declared, fps)
                 when = clock.advance(frame.pts, frame.duration)[0] if stamped else None
                 yield LazyFrame(when, partial(converter.picture, frame, self._reformatter))
             if not decoded and start - began > _KEYFRAME_WAIT * self._timeout:
@@ -136,9 +136,11 @@ class Network(Link):
                 yield packet
                 since = time.monotonic()
 
-    def _adapt(self, first: av.VideoFrame, stream: VideoStream, fps: float) -> Converter:
+    def _adapt(
+        self, first: av.VideoFrame, stream: VideoStream, tags: Tags, fps: float
+    ) -> Converter:
         """The first frame fixes the pixel format and the rate, for later connections too."""
-        self._converter, self.fps = Converter(first, gray=False), fps
+        self._converter, self.fps = Converter(first, False, tags), fps
         self.stretch = self._converter.stretch(stream)
         image = self._converter.picture(first, self._reformatter).planes[0]
         bits = first.format.components[0].bits if image.ndim == 2 else 8 * image.itemsize

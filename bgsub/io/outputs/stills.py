@@ -5,14 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from bgsub.analysis import regions
-from bgsub.frames import Mask, Picture, Pixels, Separation
+from bgsub.frames import Mask, Picture, Separation
+from bgsub.imaging.pictures import median_picture
+from bgsub.imaging.sampling import Sampler
 from bgsub.io.images import write_image
 from bgsub.io.outputs import Output
 from bgsub.io.write_queue import WriteQueue
 from bgsub.render.display import Display
 
-# The backgrounds that a plate is the median of. More outvote a longer stay, and hold more memory.
-PLATE_SAMPLES = range(5, 33)
+# The fewest and the most backgrounds that a plate is the median of, and their memory.
+PLATE_SAMPLES = 5, 21
 PLATE_BYTES = 150e6
 
 
@@ -34,26 +36,22 @@ class MaskImages(Output):
         self._queue.close()
 
 
-class Plate(Output):
+class PlateImage(Output):
     """The median of backgrounds spread evenly over the clip, however long it turns out to be."""
 
     def __init__(self, path: Path, display: Display) -> None:
         self._path, self._display = path, display
-        self._samples: list[Picture] = []
-        self._seen, self._step = 0, 1
+        self._samples = Sampler[Picture](PLATE_SAMPLES[-1])
 
     def write(self, separation: Separation) -> None:
-        if self._seen % self._step == 0:
-            self._samples.append(separation.background_picture)
-            held = len(self._samples) * sum(plane.nbytes for plane in self._samples[0].planes)
-            full = held > PLATE_BYTES or len(self._samples) > PLATE_SAMPLES[-1]
-            if full and len(self._samples) > PLATE_SAMPLES[0]:
-                self._samples, self._step = self._samples[::2], 2 * self._step
-        self._seen += 1
+        if self._samples.wants(separation.index):
+            picture = separation.background_picture
+            fitting = PLATE_BYTES // sum(plane.nbytes for plane in picture.planes)
+            self._samples.capacity = int(np.clip(fitting, *PLATE_SAMPLES))
+            self._samples.offer(separation.index, picture)
 
     def finish(self, end: float) -> None:
-        planes = zip(*(sample.planes for sample in self._samples), strict=True)
-        plate = Picture(tuple(map(_median, planes)), self._samples[0].yuv).array()
+        plate = median_picture(self._samples.items).array()
         if plate.dtype not in (np.uint8, np.uint16):  # PNG holds no other type.
             import tifffile
 
@@ -77,10 +75,3 @@ class RegionPreview(Output):
             scene = self._display.levels(separation.frame)
             write_image(self._path, regions.preview(scene, self._watched, self._size))
             self._drawn = True
-
-
-def _median(images: tuple[Pixels, ...]) -> Pixels:
-    """Row by row, to need no second copy of them all."""
-    middle = len(images) // 2
-    rows = (np.stack(row, axis=-1) for row in zip(*images, strict=True))
-    return np.stack([np.sort(row, axis=-1)[..., middle].copy() for row in rows])

@@ -19,11 +19,17 @@ RESTART = 1.0
 JUMP = 10.0
 
 
-def states_rate(container: InputContainer, stream: VideoStream) -> bool:
-    """A raw stream has no timestamps, and FFmpeg makes up a rate unless the codec gives one."""
+def has_timestamps(container: InputContainer) -> bool:
+    """Whether the format times its frames, which a raw stream does not."""
     kind = container.format
-    raw = Flags.no_timestamps in Flags(kind.flags) or kind.name.endswith(("_pipe", "2pipe"))
-    return not raw or bool(stream.codec_context.framerate)
+    return Flags.no_timestamps not in Flags(kind.flags) and not kind.name.endswith(
+        ("_pipe", "2pipe")
+    )
+
+
+def states_rate(container: InputContainer, stream: VideoStream) -> bool:
+    """For a raw stream FFmpeg makes up a rate, unless the codec gives one."""
+    return has_timestamps(container) or bool(stream.codec_context.framerate)
 
 
 def frame_rate(stream: VideoStream, opening: list[Packet]) -> float:

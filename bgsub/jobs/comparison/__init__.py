@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
+from bgsub.engine.settings import METHODS, Method
 from bgsub.errors import InputError
 from bgsub.jobs.options import parse_names
 
-METHODS = "rpca", "pcp", "pca", "median", "mog2"
 DEFAULT_METHODS = METHODS[:3]
 
 
-def parse_methods(names: str | Iterable[str]) -> tuple[str, ...]:
+def parse_methods(names: str | Iterable[str]) -> tuple[Method, ...]:
     """The names that --methods was given."""
     if chosen := parse_names(names, METHODS, "method"):
         return chosen

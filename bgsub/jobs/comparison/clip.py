@@ -1,18 +1,21 @@
-"""The gray frames that every method gets, reduced until the slowest method can finish."""
+"""The frames that every method gets, reduced until the slowest method can finish."""
 
 import math
 from bisect import bisect_left
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
 from bgsub.engine.observer import Observer
-from bgsub.frames import Frame, Picture, Pixels, VideoInfo
-from bgsub.io.sources import Footage, Position, open_source
-from bgsub.jobs.separate import Input
+from bgsub.frames import Frame, Pixels, VideoInfo
+from bgsub.imaging.pictures import to_gray
+from bgsub.io.sources import Footage, Position
+from bgsub.jobs.options import Options
+from bgsub.jobs.separate import Input, open_footage
 
 # These are sizes, not seconds, so that a clip is reduced alike on every run and every machine.
 # pcp takes time in proportion to pixels × frames × (frames + PCP_OVERHEAD).
@@ -28,14 +31,12 @@ _DIVISORS = 1, 1.5, *range(2, 32)
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """Frames held as one (frames, H, W) array, with the index and time of each in the input.
+    """Frames that are held in memory.
 
     `shrunk` and `shortened` say how they differ from what the user asked for. It is a `Source`.
     """
 
-    images: Pixels
-    indices: list[int]
-    times: list[float]
+    held: list[Frame]
     info: VideoInfo
     shrunk: bool = False
     shortened: bool = False
@@ -43,13 +44,22 @@ class Clip:
 
     def frames(self, step: int = 1) -> Generator[Frame, None, None]:
         """The first frame, and every `step`-th after it."""
-        for i in range(0, len(self.images), step):
-            yield Frame(self.indices[i], self.times[i], Picture((self.images[i],)))
+        yield from self.held[::step]
+
+    @cached_property
+    def images(self) -> Pixels:
+        """The frames in gray, as (frames, H, W)."""
+        return np.array([to_gray(frame.picture).planes[0] for frame in self.held])
 
     @property
-    def matrix(self) -> Pixels:
-        """M, with one column per frame."""
-        return self.images.reshape(len(self.images), -1).T
+    def indices(self) -> list[int]:
+        """Each frame's place in the input."""
+        return [frame.index for frame in self.held]
+
+    @property
+    def times(self) -> list[float]:
+        """Each frame's time in the input."""
+        return [frame.time for frame in self.held]
 
 
 def frames_that_fit(pixels: float, *, pcp: bool) -> int:
@@ -79,30 +89,30 @@ def best_start(span: range, length: int, scored: Sequence[int]) -> int:
 def read_clip(
     source: Input,
     footage: Footage,
+    options: Options,
     observer: Observer,
     *,
     pcp: bool,
     scale: float | None,
-    end: str | float | None,
     scored: Sequence[int] = (),
 ) -> Clip:
-    """Read as much of `footage`, which is `source` opened up to `end`, as fits.
+    """Read as much of `footage`, which is `source` opened by `options`, as fits.
 
     A given `scale` is kept. `scored` are the frames with truth, in order.
     """
     with closing(footage.frames()) as frames:
         first = next(frames).index
-    stop = None if end is None else Position.parse(end)
+    stop = None if options.end is None else Position.parse(options.end)
     stop_index = stop.frame_at(footage.info.fps) if stop else math.inf
-    pixels = math.prod(footage.full_size)
+    pixels, expected = math.prod(footage.full_size), footage.info.expected_frames
 
     def read(count: int) -> Clip:
         chosen = scale or scale_that_fits(pixels, count, pcp=pcp)
         length = frames_that_fit(pixels * chosen**2, pcp=pcp)
         start = best_start(range(first, first + count), length, scored)
         beyond = start + length + 1  # One frame more shows whether any are left out.
-        until = stop if stop_index <= beyond else beyond
-        part = open_source(source, gray=True, scale=chosen, start=start, end=until)
+        until = options.end if stop_index <= beyond else beyond
+        part = open_footage(source, replace(options, scale=chosen, start=start, end=until))
         kept: list[Frame] = []
         with closing(part.frames()) as frames:
             for frame in islice(frames, length + 2):
@@ -111,16 +121,15 @@ def read_clip(
         shortened = start > first or kept[-1].index >= start + length or len(kept) > length
         del kept[length:]
         return Clip(
-            np.array([frame.picture.planes[0] for frame in kept]),
-            [frame.index for frame in kept],
-            [frame.time for frame in kept],
-            replace(part.info, expected_frames=len(kept)),
+            kept,
+            # Sampling goes by the expected length, so it is the one that `run` would be told.
+            replace(part.info, expected_frames=len(kept) if shortened else expected),
             shrunk=scale is None and chosen < 1,
             shortened=shortened,
             damage=part.damage,
         )
 
-    clip = read(footage.info.expected_frames or FRAMES)
-    count = len(clip.images)
+    clip = read(expected or FRAMES)
+    count = len(clip.held)
     overstated = not clip.shortened and scale_that_fits(pixels, count, pcp=pcp) > clip.info.scale
     return read(count) if clip.shrunk and overstated else clip  # Containers lie about length.

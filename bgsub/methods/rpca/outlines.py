@@ -1,4 +1,8 @@
-"""Which of two images an outline belongs to: the test that tells an object from its ghost."""
+"""Which of two images an outline belongs to: the test that tells an object from its ghost.
+
+An object has an outline, and the background that it hides continues its surroundings. So where
+two images differ, the one with the weaker edge along the difference shows the background.
+"""
 
 from typing import cast
 
@@ -7,55 +11,93 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
-from bgsub.imaging.grid import grown, labelled
+from bgsub.imaging.grid import grown, labelled, square
 from bgsub.jit import kernel
 
 # A ghost has less than this share of the background's outline, and changes from frame to frame
 # by less than this share of its contrast.
-GHOST, GHOST_MOTION = 0.7, 0.1
+GHOST, GHOST_MOTION = 0.75, 0.1
+# In choosing a plate, an outline is divided by its image's support to this power. At 0 votes count
+# for nothing; at 0.4 what is seen a fifth of the time wins with half of the other's outline.
+MAJORITY = 0.4
+# What fewer than this share of the images show is only passing.
+RARE = 0.15
+# Levels added to each blob's outline, which leaves the smallest blobs to the majority.
+SLACK = 300
 _BESIDE = 5  # Cells from an outline at which the texture on each side of it is measured.
 
 
 def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mask:
-    """The blobs that are outlined in the background and not in the image: where something was.
+    """The still blobs that are outlined in the background and not in the image: errors of it.
 
-    `change` is each cell's change in luma since the frame before.
+    `change` is each cell's change in luma since the image before.
     """
-    count, labels = labelled(with_margin(mask))
     contrast = cv2.absdiff(image[0], background[0])
-    seen, known, moved, differs = tally(
-        mask, labels, count, (image, background), (change, contrast)
-    )
+    labels, (seen, known, moved, differs) = _tally(mask, (image, background), (change, contrast))
     gone = (seen < GHOST * known) & (moved < GHOST_MOTION * differs)
     return cast("Mask", mask * gone.take(labels)) if gone.any() else np.zeros_like(mask)
 
 
-def with_margin(mask: Mask) -> Mask:
-    """A mask grown by the cells that an outline may be blurred over."""
-    return grown(mask, 5)
+def by_outlines(plate: Floats, images: Floats, tolerance: Floats, *, proven: bool) -> Floats:
+    """Replace each blob of a plate that has more of an outline than some image has there.
 
-
-def tally(
-    mask: Mask,
-    labels: Pixels,
-    count: int,
-    images: tuple[Floats, Floats],
-    planes: tuple[Pixels, Pixels],
-) -> NDArray[np.float64]:
-    """Sum per label, as (4, count): each image's edge across the outline, each plane within it.
-
-    `labels` are 0 away from the mask, and must cover its margin.
+    That removes what lies still for most of a clip. A `proven` plate counts as if all showed it.
     """
+    plate, support = plate.copy(), _support(plate, images, tolerance, 3)
+    if proven:
+        support[:] = len(images)
+    for image in images[:: 1 + len(images) // 16]:
+        differs = (_support(plate, image[None], tolerance, 1) == 0).view(np.uint8)
+        differs &= cv2.boxFilter(differs, -1, (3, 3), normalize=False) > 2  # No lone cells.
+        differs = cv2.morphologyEx(differs, cv2.MORPH_CLOSE, square(7))
+        votes = _support(image, images, tolerance, 3)
+        labels, sums = _tally(differs, (image, plate), (votes, support))
+        ours, theirs = (sums[:2] + SLACK) / (sums[2:] + 1) ** MAJORITY
+        areas = np.bincount(labels[differs > 0], minlength=len(ours))
+        if (wins := (ours < GHOST * theirs) & (sums[2] > RARE * len(images) * areas)).any():
+            taken = wins.take(labels)
+            plate[:, taken], support[taken] = image[:, taken], votes[taken]
+    return plate
+
+
+def _support(image: Floats, images: Floats, tolerance: Floats, stride: int) -> Floats:
+    """How many of the images agree with each cell of one, counted on every `stride`-th row."""
+    rows, columns = image.shape[1:]
+    votes = np.zeros((-(-rows // stride), columns), np.float32)
+    _count_agreement(images, image, tolerance, stride, votes)
+    return votes.repeat(stride, axis=0)[:rows]
+
+
+def _tally(
+    mask: Pixels, images: tuple[Floats, Floats], planes: tuple[Pixels, Pixels]
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """The blobs' labels, and per blob both images' edges on its outline and both planes' sums."""
+    count, labels = labelled(grown(mask, 5))  # An outline may be blurred over this margin.
     sums = np.zeros((6, count))
-    _tally(mask, labels, *images, *planes, sums)
+    _sum_blobs(mask, labels, *images, *planes, sums)
     # A plain object differs from a textured background only here and there, and has no edge round
     # those places. So the first image counts as no smoother than the second is on both sides.
     np.maximum(sums[0], sums[4:].min(axis=0), out=sums[0])
-    return sums[:4]
+    return labels, sums[:4]
 
 
 @kernel
-def _tally(
+def _count_agreement(
+    images: Floats, candidate: Floats, tolerance: Floats, stride: int, votes: Floats
+) -> None:
+    for row in range(len(votes)):
+        y = stride * row
+        for i in range(len(images)):
+            for x in range(votes.shape[1]):
+                votes[row, x] += np.float32(
+                    (abs(images[i, 0, y, x] - candidate[0, y, x]) < tolerance[0, y, x])
+                    & (abs(images[i, 1, y, x] - candidate[1, y, x]) < tolerance[1, y, x])
+                    & (abs(images[i, 2, y, x] - candidate[2, y, x]) < tolerance[2, y, x])
+                )
+
+
+@kernel
+def _sum_blobs(
     mask: Mask,
     labels: Pixels,
     first: Floats,

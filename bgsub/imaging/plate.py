@@ -6,24 +6,25 @@ coefficients, so the full-size backgrounds have the model's low rank.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, cast
+from functools import cached_property
+from typing import Self
 
 import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Picture, Pixels
-from bgsub.imaging.grid import Grid, computable, resized
+from bgsub.imaging.grid import PEDESTAL, Grid, computable, resized
+from bgsub.imaging.pictures import in_type
 from bgsub.imaging.registration import Pose
 from bgsub.jit import kernel
-from bgsub.masking.light import PEDESTAL
 
 
 @dataclass(frozen=True, eq=False)
-class Detail:
-    """A plate in the planes and units of the input, as float32, and its image on the grid."""
+class Plate:
+    """The empty scene in the planes and units of the input, as float32, and its grid image."""
 
     grid: Grid
-    plate: Picture
+    picture: Picture
     image: Floats
 
     @classmethod
@@ -50,34 +51,38 @@ class Detail:
             planes.append(np.where(count > 0, total / np.maximum(count, 1), resized(target, shape)))
         # Each cell was averaged over other pictures than its neighbours, and so in other light.
         rough = cls(grid, Picture(tuple(planes), like.yuv), image)
-        gains = rough._gains(image, grid.shrink(rough.plate))
+        gains = rough._gains(image, grid.shrink(rough.picture))
         for k, (plane, gain) in enumerate(zip(planes, gains, strict=True)):
             rough._light(plane, _per_pixel(gain, plane.shape, grid.zoom(k)), plane)
         return rough
+
+    @cached_property
+    def sharpest(self) -> Floats:
+        """See `sharpest_plane`."""
+        return sharpest_plane(self.picture)
 
     def render(self, background: Floats, pose: Pose, dtype: np.dtype[np.generic]) -> Picture:
         """The full-size picture of a background image, moved into a frame's pose."""
         planes = []
         for k, gain in enumerate(self._gains(background, self.image)):
-            plate = self.plate.planes[k]
+            plate = self.picture.planes[k]
             lit = np.empty(plate.shape, computable(np.empty(0, dtype)).dtype)
             # Stretched across here, and down in the kernel, which spares a full-size array.
             self._light(plate, resized(gain, (min(len(gain), len(plate)), plate.shape[1])), lit)
             planes.append(in_type(pose.to_frame(lit, zoom=self.grid.zoom(k)), dtype))
-        return Picture(tuple(planes), self.plate.yuv)
+        return Picture(tuple(planes), self.picture.yuv)
 
     def blend(
         self, picture: Picture, image: Floats, pose: Pose, cells: Mask, rows: slice, weight: float
-    ) -> slice:
+    ) -> None:
         """Move the plate toward a picture, in the marked cells of some rows of the grid.
 
-        `image` is the picture on the grid, already aligned. Returns the rows of pixels touched.
+        `image` is the picture on the grid, already aligned.
         """
-        factor = self.grid.factor
         for ours, theirs in zip(self.image, image, strict=True):
             if cells[rows].size:
                 cv2.accumulateWeighted(theirs[rows], ours[rows], weight, cells[rows])
-        for k, plate in enumerate(self.plate.planes):
+        for k, plate in enumerate(self.picture.planes):
             zoom = self.grid.zoom(k)
             lines = slice(int(np.ceil(rows.start * zoom)), int(rows.stop * zoom))
             if plate[lines].size:
@@ -85,7 +90,8 @@ class Detail:
                 cv2.accumulateWeighted(
                     plane, plate[lines], weight, _per_pixel(cells[rows], plane.shape, zoom)
                 )
-        return slice(rows.start * factor, rows.stop * factor)
+                if plate.ndim == 3:
+                    self.sharpest[lines] = plate[lines, :, 1]
 
     @property
     def _pedestal(self) -> float:
@@ -93,8 +99,8 @@ class Detail:
 
     def _gains(self, wanted: Floats, present: Floats) -> list[Floats]:
         """For each plane, what lights a plate whose image is `present` as `wanted`."""
-        gains = self.grid.in_planes(wanted, self.plate)
-        for new, old in zip(gains, self.grid.in_planes(present, self.plate), strict=True):
+        gains = self.grid.in_planes(wanted, self.picture)
+        for new, old in zip(gains, self.grid.in_planes(present, self.picture), strict=True):
             _divide(new.reshape(-1), old.reshape(-1), self._pedestal, PEDESTAL * self.grid.unit)
         return gains
 
@@ -106,12 +112,10 @@ class Detail:
         _multiply(plate, gain, out, self._pedestal, rounding, low, high)
 
 
-def in_type(plane: Pixels, dtype: np.dtype[np.generic]) -> Pixels:
-    """Convert to `dtype`, rounding and saturating if that holds whole numbers."""
-    if plane.dtype != dtype and dtype.kind in "iu":
-        limits = np.iinfo(cast("np.dtype[np.integer]", dtype))
-        plane = np.rint(plane).clip(limits.min, limits.max)
-    return plane.astype(dtype, copy=False)
+def sharpest_plane(picture: Picture) -> Pixels:
+    """Luma, or green: the one plane that is looked at pixel by pixel."""
+    plane = computable(picture.planes[0])
+    return plane if plane.ndim == 2 else cv2.extractChannel(plane, 1)
 
 
 def _per_pixel(cells: Pixels, shape: tuple[int, ...], zoom: float) -> Pixels:

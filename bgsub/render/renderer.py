@@ -16,8 +16,8 @@ BACKDROP = (112, 122, 136)  # Dark coats and white mice both show against it.
 OUTLINE = (255, 48, 48)
 
 
-class Views:
-    """The views of one clip. A picture that several of them show is converted once."""
+class Renderer:
+    """Draws the separations of one clip. A picture that several outputs show is converted once."""
 
     def __init__(self, display: Display) -> None:
         self._display = display

@@ -1,0 +1,61 @@
+"""Read footage into one gray matrix, if there is memory for it."""
+
+import math
+from bisect import bisect
+from contextlib import closing
+
+import numpy as np
+
+from bgsub.engine.observer import Observer
+from bgsub.errors import InputError
+from bgsub.frames import Picture, Pixels, Source, VideoInfo
+from bgsub.imaging.grid import Grid, computable
+from bgsub.imaging.pictures import median_picture, to_gray
+from bgsub.imaging.sampling import Sampler
+from bgsub.lowrank.pcp import peak_bytes
+from bgsub.machine import available_memory
+from bgsub.methods.matrix import Matrix
+
+# The share of the free memory that a matrix and its solver may take.
+MEMORY_SHARE = 0.85
+_COLOUR_SAMPLES = 21
+
+
+def read_matrix(source: Source, method: str, observer: Observer) -> Matrix:
+    """All the frames of a source, in gray."""
+    info, available = source.info, MEMORY_SHARE * available_memory()
+    images: list[Pixels] = []
+    places: dict[int, int] = {}
+    samples = Sampler[Picture](_COLOUR_SAMPLES)
+    with closing(source.frames()) as frames:
+        for frame in frames:
+            places[frame.index] = len(images)
+            images.append(computable(to_gray(frame.picture).planes[0]))
+            count = max(info.expected_frames or 0, len(images))
+            _check_memory(info, method, images[0], next(iter(places)), count, available)
+            samples.offer(frame.index, frame.picture)
+            observer.progress("reading", len(images), info.expected_frames)
+    grid = Grid.suited_to([to_gray(picture) for picture in samples.items])
+    return Matrix(np.array(images), places, grid, median_picture(samples.items))
+
+
+def _check_memory(
+    info: VideoInfo, method: str, image: Pixels, start: int, count: int, available: float
+) -> None:
+    """Refuse `count` frames like `image` if they are too many, and name what would fit."""
+
+    def needed(frames: int, scale: float = 1) -> float:
+        pixels = math.ceil(image.size * scale**2)
+        # Reading holds the frames twice for a moment, which is less than the solver then takes.
+        return frames * pixels * image.itemsize + peak_bytes((pixels, frames), image.dtype)
+
+    if needed(count) > available:
+        room = 0.9 * available  # Other programs' memory comes and goes.
+        percent = bisect(range(1, 100), room, key=lambda each: needed(count, each / 100))
+        frames = bisect(range(1, count), room, key=needed)
+        raise InputError(
+            f"{info.name}: --method {method} would need {needed(count) / 1e9:.3g} GB for "
+            f"{count} frames of {info.width}×{info.height}, and {available / 1e9:.3g} GB is free; "
+            f"use --scale {info.scale * max(percent, 1) / 100:.2g} or --end {start + frames}, "
+            "or --method rpca"
+        )

@@ -1,0 +1,197 @@
+"""Measure noise: first by quantiles, which need no masks, and then outside the masks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bgsub.frames import Floats, Mask, Pixels
+from bgsub.imaging.grid import grown, resized, square
+from bgsub.imaging.pictures import median, order_statistic
+from bgsub.jit import kernel
+from bgsub.masking.light import TILE, tile_shape
+from bgsub.masking.noise import Noise, widespread
+from bgsub.masking.parameters import MaskParameters
+from bgsub.masking.score import STEPS
+from bgsub.masking.shadows import BINS, clear_of, darkest_shadow, near, shadow_evidence
+
+# One residual counts for no more than this many times a cell's variance. More follows noise that
+# grows sooner, and takes more of a faint object for noise.
+CLIPPED = 3.0
+# A blob that holds a square of this side is an object. Smaller ones may be rain or leaves.
+LARGE = 9
+# Blocks are measured against the light within this many cells, since that is allowed for anyway.
+LIGHT = 15
+
+Images = Sequence[Floats] | Floats
+
+
+def first_noise(images: Images, backgrounds: Images, parameters: MaskParameters) -> Noise:
+    """Noise from the changes between residuals, in order of time, that lie well apart.
+
+    Objects at rest make no change and passing ones make few, so a low quantile misses both.
+    """
+    luma, count = backgrounds[len(images) // 2][0], len(images)
+    pairs = list(zip(images, backgrounds, strict=True))
+    lag = max(1, count // 5) % count
+
+    def quartile(values: Floats) -> Floats:
+        changes = np.abs(values[lag:] - values[: count - lag])
+        return order_statistic(changes, len(changes) // 4)
+
+    # The lower quartile of |a − b| is 0.45 σ for Gaussian noise, and the median of |a| is 0.67 σ.
+    cells = np.array([a[:, ::2, ::4] - b[:, ::2, ::4] for a, b in pairs])
+    changing = _blurred(quartile(cells)) / 0.45
+    # A slow object changes its cells all the while, but is gone for some quarter of the clip.
+    quarters = np.array_split(np.abs(cells), np.clip(count // 4, 1, 4))
+    lasting = np.min([_blurred(median(each)) for each in quarters], axis=0) / 0.67
+    around = np.stack([widespread(each[::6, ::3], each.shape) for each in changing])
+    fine = _two_planes(np.minimum(changing, np.maximum(around, lasting)) ** 2)
+
+    blocks = np.array([_block_means(a - b) for a, b in pairs])
+    energies = [_tile_squares(a - b) / 2 for a, b in zip(blocks[lag:], blocks, strict=False)]
+    own = [_tile_squares(each) for each in blocks]
+    broad = np.minimum(*(order_statistic(each, len(each) // 4) for each in (energies, own)))
+    return Noise.of(np.stack([resized(each, luma.shape) for each in fine]), broad, luma, parameters)
+
+
+@dataclass(eq=False)
+class NoiseMeter:
+    """Sums over frames, from which the noise follows. Offline and online, the same are kept.
+
+    Each stack of sums ends with the weight that they are divided by.
+    """
+
+    cells: Floats  # The squared residuals of luma and of chroma.
+    blocks: Floats  # Per tile: the same for the means of blocks of cells.
+    peaks: Floats  # Per tile: the largest squared residual, and the largest patch score.
+    specks: NDArray[np.float64]  # How many were near one in the frame before, beyond chance.
+    shadows: NDArray[np.float64]
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...]) -> Self:
+        """A meter for a grid of this shape, which has seen nothing."""
+        blocks, peaks = np.zeros((2, 3, *tile_shape(shape)), np.float32)
+        cells = np.zeros((3, *shape), np.float32)
+        return cls(cells, blocks, peaks, np.zeros(2), np.zeros((2, BINS)))
+
+    def add(
+        self,
+        image: Floats,
+        background: Floats,
+        mask: Mask,
+        changed: Mask,
+        patches: Mask,
+        noise: Noise,
+        kept: float = 1,
+    ) -> None:
+        """Take in an aligned image, with its mask and patch scores under an earlier `noise`.
+
+        The share `kept` of the earlier sums remains, wherever this image adds to them.
+        """
+        residual, clear = image - background, clear_of(mask, image, background, noise)
+        _add_squares(residual, clear, noise.grain, kept, self.cells)
+        weight = resized(clear, self.blocks.shape[1:], cv2.INTER_AREA) / np.float32(255)
+        self.blocks *= 1 + weight * (kept - 1)
+        self.blocks += [*_tile_squares(_block_means(residual)), weight]
+
+        # Small blobs count here, or what is wrongly masked would never raise a threshold.
+        objects = grown(cv2.erode(mask | changed, square(LARGE)), LARGE + 2 * TILE)
+        free = (_tile_peaks(objects) == 0).astype(np.float32)
+        self.peaks *= 1 + free * (kept - 1)
+        self.peaks += free * [
+            _tile_peaks(np.abs(image[0] - background[0])) ** 2,
+            _tile_peaks(patches),
+            free,
+        ]
+        self.shadows = kept * self.shadows + shadow_evidence(
+            image, background, changed & near(mask)
+        )
+
+    def add_neighbours(self, before: Floats, after: Floats, noise: Noise, kept: float = 1) -> None:
+        """Take in the luma residuals of two successive frames.
+
+        A larva is near where it was a frame ago. A raindrop is so only by chance, and is as
+        likely to be near any other place close by.
+        """
+        limit = 25 * noise.variance[0] + 100
+        earlier, specks = (each * each > limit for each in (before, after))
+        specks &= grown(cv2.erode(specks.view(np.uint8), square(LARGE)), LARGE + TILE) == 0
+        near = grown(earlier.view(np.uint8), LARGE) > 0
+        found, by_chance = (np.count_nonzero(specks & np.roll(near, n, 1)) for n in (0, 2 * TILE))
+        possible = np.count_nonzero(specks) - by_chance + specks.size / 500
+        self.specks = kept * self.specks + (found - by_chance, possible)
+
+    def noise(self, luma: Floats, parameters: MaskParameters) -> Noise:
+        """The noise of frames whose background has such a luma."""
+        # Few samples can make a cell look calmer than it is, so its neighbours set a floor.
+        pooled = np.stack([cv2.blur(plane, (5, 5)) for plane in self.cells])
+        fine = np.maximum(self.cells[:2] / (self.cells[2] + 1), pooled[:2] / (pooled[2] + 0.01))
+        clutter, gusts = self.peaks[:2] / (self.peaks[2] + 1)
+        fleeting = 1 - max(0, self.specks[0] / (self.specks[1] + 1))
+        noise = Noise.of(fine, self.blocks[:2] / (self.blocks[2] + 0.01), luma, parameters)
+        by_chance = 3 * np.sqrt(noise.variance[0, ::TILE, ::TILE])
+        return replace(
+            noise,
+            clutter=widespread(np.maximum(np.sqrt(clutter) * fleeting, by_chance), luma.shape),
+            gusts=widespread(gusts / (STEPS * parameters.sensitivity), luma.shape, reach=1),
+            shadow=darkest_shadow(self.shadows, parameters.darkest_shadow),
+        )
+
+
+def _blurred(image: Floats) -> Floats:
+    return np.stack([cv2.blur(plane, (3, 3)) for plane in image])
+
+
+def _two_planes(squares: Floats) -> Floats:
+    """Luma, and the mean of the two chroma planes."""
+    return np.stack([squares[0], (squares[1] + squares[2]) / 2])
+
+
+def _block_means(image: Floats) -> Floats:
+    shape = [2 * side for side in tile_shape(image.shape[1:])]
+    return np.stack(
+        [
+            resized(
+                cv2.blur(plane, (3, 3)) - cv2.blur(plane, (LIGHT, LIGHT)),
+                tuple(shape),
+                cv2.INTER_NEAREST,
+            )
+            for plane in image
+        ]
+    )
+
+
+def _tile_squares(blocks: Floats) -> Floats:
+    """The mean square of each tile's four blocks."""
+    return np.stack(
+        [
+            cv2.resize(p, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            for p in _two_planes(blocks * blocks)
+        ]
+    )
+
+
+def _tile_peaks(plane: Pixels) -> Pixels:
+    return cast("Pixels", cv2.dilate(plane, square(TILE), anchor=(0, 0))[::TILE, ::TILE])
+
+
+@kernel
+def _add_squares(
+    residual: Floats, clear: Mask, variance: Floats, kept: float, sums: Floats
+) -> None:
+    """Add the clear cells' clipped squares to the sums, and set the other residuals to zero."""
+    for y in range(clear.shape[0]):
+        for x in range(clear.shape[1]):
+            weight = np.float32(clear[y, x] > 0)
+            old = np.float32(1) + weight * np.float32(kept - 1)
+            most = np.float32(CLIPPED) * (variance[y, x] + np.float32(1))
+            for channel in range(3):
+                residual[channel, y, x] *= weight
+            luma, u, v = residual[0, y, x], residual[1, y, x], residual[2, y, x]
+            sums[0, y, x] = old * sums[0, y, x] + min(luma * luma, most)
+            sums[1, y, x] = old * sums[1, y, x] + min((u * u + v * v) * np.float32(0.5), most)
+            sums[2, y, x] = old * sums[2, y, x] + weight

@@ -1,0 +1,77 @@
+"""The one way from a frame and its background to a mask, for every method and every job."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import cv2
+
+from bgsub.frames import Floats, Mask
+from bgsub.imaging.estimate import Estimate
+from bgsub.masking import cleanup
+from bgsub.masking.light import light_bounds, relit
+from bgsub.masking.meter import NoiseMeter, first_noise
+from bgsub.masking.noise import Noise
+from bgsub.masking.parameters import MaskParameters
+from bgsub.masking.pixels import pixel_mask
+from bgsub.masking.score import score_cells
+from bgsub.threads import map_all
+
+
+class Cells(NamedTuple):
+    """A frame's mask on the grid, the changed cells that it was chosen from, and patch scores."""
+
+    mask: Mask
+    changed: Mask
+    patches: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class MaskModel:
+    """Masks what the `noise` of a method's backgrounds does not explain. Threads may share one."""
+
+    parameters: MaskParameters
+    noise: Noise
+
+    @classmethod
+    def fit(
+        cls, samples: Sequence[Estimate], neighbours: Sequence[Estimate], parameters: MaskParameters
+    ) -> Self:
+        """Measure the noise of samples in order of time, and of two successive frames."""
+        images, backgrounds = [s.aligned for s in samples], [s.background for s in samples]
+        first = first_noise(images, backgrounds, parameters)
+        before, after = (each.residual for each in (neighbours[0], neighbours[-1]))
+        model = cls(parameters, first)
+        for _ in range(2):
+            meter = NoiseMeter.empty(before.shape)
+            meter.add_neighbours(before, after, first)
+            found = map_all(model.cells, images, backgrounds)
+            for image, background, cells in zip(images, backgrounds, found, strict=True):
+                meter.add(image, background, *cells, first)
+            model = cls(parameters, meter.noise(backgrounds[len(images) // 2][0], parameters))
+        return model
+
+    def mask(self, estimate: Estimate) -> tuple[Mask, Cells]:
+        """A frame's foreground, in pixels and in cells."""
+        noise = self.noise.moved(estimate.pose, estimate.background)
+        background = estimate.pose.image_to_frame(estimate.background)
+        cells = MaskModel(self.parameters, noise).cells(estimate.image, background)
+        pixels = pixel_mask(
+            estimate, background, cells.mask, noise.clutter, self.parameters.sensitivity
+        )
+        return cleanup.drop_small(pixels, self.parameters.min_area), cells
+
+    def cells(self, image: Floats, background: Floats) -> Cells:
+        """Mark with 255 the cells of an image that neither noise, light nor shadow explains."""
+        parameters, noise = self.parameters, self.noise
+        light = light_bounds(image[0], background[0], parameters)
+        score, kind = score_cells(image, background, light, noise, parameters)
+        patches = cleanup.patch_scores(score)
+        seeds, small = cleanup.seeds(patches, kind, noise.gusts, parameters)
+        if not cv2.hasNonZero(seeds | small):
+            return Cells(seeds, seeds, patches)
+        changed, solid = cleanup.changed_cells(score, kind, noise.gusts, parameters)
+        opaque = ~relit(image[0], background[0], changed, parameters.relit)
+        objects = cleanup.without_shadows(changed & opaque, solid, kind)
+        blobs = cleanup.hysteresis(seeds, solid, small & opaque, objects)
+        return Cells(cleanup.close_gaps(blobs, parameters), changed, patches)

@@ -1,0 +1,55 @@
+"""The noise of a stream, kept up to date by the same meter as offline."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bgsub.frames import Floats
+from bgsub.imaging.estimate import Estimate
+from bgsub.masking.meter import NoiseMeter
+from bgsub.masking.model import Cells
+from bgsub.masking.noise import Noise
+from bgsub.masking.parameters import MaskParameters
+
+# Seconds over which the noise is averaged.
+AVERAGING = 10.0
+# The noise assumed before any is measured, in levels. Lower finds objects in the first frames,
+# and takes more of a moving background for one.
+FIRST_NOISE = 5.0
+_EARLY, _EVERY = 32, 8  # So many first frames are all measured, and after them one in so many.
+
+
+@dataclass(eq=False)
+class OnlineNoise:
+    """The noise so far, the sums behind it, and an earlier frame's luma residual."""
+
+    noise: Noise
+    meter: NoiseMeter
+    previous: Floats
+    frames: int = 1
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...]) -> Self:
+        """What is assumed of a grid before any frame is seen."""
+        ones = np.ones(shape, np.float32)
+        variance = np.stack([FIRST_NOISE**2 * ones] * 2)
+        noise = Noise(variance, 4 * ones, 2 * FIRST_NOISE * ones, 0 * ones)
+        return cls(noise, NoiseMeter.empty(shape), 0 * ones)
+
+    def update(
+        self, estimate: Estimate, cells: Cells, seconds: float, parameters: MaskParameters
+    ) -> None:
+        """Learn from a frame, whose `cells` are in the model's coordinates."""
+        self.frames += 1
+        early, turn = self.frames <= _EARLY, self.frames % _EVERY
+        kept = max(0.5, 1 - _EVERY * seconds / AVERAGING)
+        # The steps take turns, so that no frame takes long.
+        if early or turn == 0:
+            self.meter.add(estimate.aligned, estimate.background, *cells, self.noise, kept)
+        if early or turn == 3:
+            self.meter.add_neighbours(self.previous, estimate.residual, self.noise, kept)
+        if early or turn == 2:
+            self.previous = estimate.residual
+        if early or turn == 6:
+            self.noise = self.meter.noise(estimate.background[0], parameters)

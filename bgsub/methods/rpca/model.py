@@ -1,0 +1,54 @@
+"""The low-rank background of one view, and how a frame is projected onto it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from bgsub.frames import Floats, Frame
+from bgsub.imaging.estimate import Estimate
+from bgsub.imaging.plate import Plate
+from bgsub.imaging.registration import STILL, Registrar
+from bgsub.lowrank.subspace import Subspace
+from bgsub.methods.rpca.parked import Parked
+
+
+@dataclass(frozen=True, eq=False)
+class Projection(Estimate):
+    """An estimate, its coefficients, and whether the frame shows another view altogether."""
+
+    coefficients: Floats
+    lost: bool
+
+
+@dataclass(eq=False)
+class Rpca:
+    """The subspace on the grid, and the plate that gives it full resolution.
+
+    Cells count in a projection by the inverse of their luma's `variance`.
+    """
+
+    subspace: Subspace
+    variance: Floats
+    plate: Plate
+    registrar: Registrar | None
+    parked: Parked | None = None
+
+    @property
+    def rank(self) -> int:
+        """The number of learnt directions."""
+        return len(self.subspace.vectors) - 1
+
+    def estimate(self, frame: Frame) -> Projection:
+        """Register a frame, and find the background in the subspace that fits most of it."""
+        picture = frame.picture
+        image = self.plate.grid.shrink(picture)
+        found = self.registrar.locate(image[0]) if self.registrar else STILL
+        pose = found or STILL
+        aligned = pose.image_to_reference(image)
+        coefficients = self.subspace.coefficients(aligned, self.variance)
+        background, plate = self.subspace.synthesise(coefficients), self.plate
+        if self.parked:
+            background, plate = self.parked.restore(aligned, background)
+        render = partial(plate.render, background, pose, picture.planes[0].dtype)
+        return Projection(
+            picture, image, aligned, background, pose, plate, render, coefficients, not found
+        )

@@ -1,0 +1,130 @@
+"""Online Robust PCA: the offline method's model, learnt from one frame at a time."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bgsub.frames import Floats, Frame, Mask, Picture
+from bgsub.imaging.grid import Grid, grown
+from bgsub.imaging.plate import Plate
+from bgsub.imaging.registration import STILL, Registrar
+from bgsub.lowrank.subspace import Subspace
+from bgsub.methods.rpca.model import Projection, Rpca
+from bgsub.methods.rpca.outlines import ghosts
+
+# The working grid, 240×135. It is a third of the offline one, which keeps well ahead of a camera.
+MAX_CELLS = 33_000
+# Seconds after which a view that is lost, or has moved and settled, is learnt anew.
+LOST, SETTLED = 0.4, 3.0
+# Shares of the frame's width by which the view has moved, for SETTLED to apply and to be lost.
+BUMPED, TURNED = 0.01, 0.1
+# The share of a change from the mean image that may be wrong. More masks less of a new light, and
+# misses more objects until that is learnt.
+CORRECTION_ERROR = 0.3
+_STRIPES = 16  # The full-size plate is renewed one stripe a frame.
+_GHOST_CHECKS = 4  # Frames between searches for ghosts.
+_REGISTRAR_AGE = 64  # Frames after which the camera is located against a newer background.
+
+
+@dataclass(eq=False)
+class OnlineRpca:
+    """A model that follows a stream. The per-cell arrays are in the model's coordinates."""
+
+    model: Rpca
+    masked_for: Floats  # Seconds.
+    previous: Floats  # The last frame's luma.
+    shifts: NDArray[np.float64] = field(default_factory=lambda: np.zeros((4, 2)))
+    frames: int = 1
+    staleness: float = 0.0  # Rises while the camera shows another view. At 1 the model is outdated.
+
+    @classmethod
+    def of(cls, picture: Picture, grid: Grid) -> Self:
+        """The model that takes a picture for the background."""
+        image = grid.shrink(picture)
+        # The directions start as light from one side and from above, and turn toward what occurs.
+        down, across = (np.linspace(-0.02, 0.02, side, dtype=np.float32) for side in grid.shape)
+        subspace = Subspace(np.stack([image, image * across, image * down[:, None]]))
+        planes = Picture(tuple(plane.astype(np.float32) for plane in picture.planes), picture.yuv)
+        variance, luma = np.ones(grid.shape, np.float32), image[0].copy()
+        model = Rpca(subspace, variance, Plate(grid, planes, image), Registrar(luma.copy()))
+        return cls(model, np.zeros_like(luma), luma)
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the view has changed for good, and must be learnt anew."""
+        return self.staleness >= 1
+
+    def estimate(self, frame: Frame, variance: Floats) -> Projection:
+        """A frame's background. If all that came before were black, it also sets the units."""
+        plate, self.model.variance = self.model.plate, variance
+        if not cv2.hasNonZero(plate.image[0]):
+            self.model.plate = replace(plate, grid=Grid.suited_to([frame.picture], MAX_CELLS))
+        return self.model.estimate(frame)
+
+    def uncertainty(self, found: Projection) -> Floats:
+        """The variance of a background's error after the light or the camera's settings change.
+
+        The model has not seen the new ones, and only guesses at clipping, tone and lamps.
+        """
+        dimmed = self.model.subspace.mean * (1 + min(found.coefficients[1], 0))  # That is exact.
+        correction = np.square(found.background - dimmed)
+        variance: Floats = CORRECTION_ERROR**2 * correction.sum(axis=0)
+        return variance
+
+    def update(
+        self, found: Projection, cells: Mask, seconds: float, rate: float, hold: float
+    ) -> None:
+        """Give a frame the weight `rate` outside its masked `cells`, and absorb what has stayed."""
+        model, image = self.model, found.aligned
+        self.frames += 1
+        self._watch_camera(found, cells, seconds)
+        clear = ~grown(cells, 3)
+        # At first every frame counts equally, which is the fastest way to a good average.
+        rate = min(1, max(rate, 1 / self.frames))
+        model.subspace.track(image, found.background, found.coefficients, clear, rate)
+        if found.pose is STILL:
+            height, stripe = -(-len(clear) // _STRIPES), self.frames % _STRIPES
+            rows = slice(stripe * height, (stripe + 1) * height)
+            weight = min(0.5, _STRIPES * rate)
+            model.plate.blend(found.picture, image, STILL, clear, rows, weight)
+
+        # An object that drops out of the mask for a moment keeps most of its age.
+        older = cv2.addWeighted(
+            self.masked_for, 1, cells, 11 * seconds / 255, -10 * seconds, dtype=cv2.CV_32F
+        )
+        self.masked_for = np.maximum(older, 0, dtype=np.float32)
+        if self.frames % _GHOST_CHECKS == 0 and cv2.hasNonZero(cells):
+            self._absorb(found, cells, hold)
+        if self.frames % _REGISTRAR_AGE == 3:
+            model.registrar = Registrar(model.subspace.mean[0].copy())
+        self.previous = image[0]
+
+    def _watch_camera(self, found: Projection, cells: Mask, seconds: float) -> None:
+        """Count the time for which the camera has shown another view."""
+        if found.lost:
+            covered = cv2.countNonZero(cells) > 0.3 * cells.size
+            self.staleness = self.staleness + seconds / LOST if covered else 0
+        elif found.pose is STILL:
+            self.staleness = 0
+        else:
+            before, self.shifts = self.shifts, found.pose.shifts(cells.shape)
+            far = np.abs(self.shifts).mean() / max(cells.shape)
+            settled = far > BUMPED and np.abs(self.shifts - before).mean() < 0.3
+            self.staleness = self.staleness + seconds / SETTLED if settled else 0
+            self.staleness += far > TURNED
+
+    def _absorb(self, found: Projection, cells: Mask, hold: float) -> None:
+        """Make ghosts, and what has been masked for longer than `hold`, background at once."""
+        image, mean = found.aligned, self.model.subspace.mean
+        stale = ghosts(cells, np.abs(image[0] - self.previous), image, found.background)
+        stale |= (self.masked_for > hold) * np.uint8(255)
+        if cv2.hasNonZero(stale):
+            stale = grown(stale, 3) & found.pose.covered(cells.shape)
+            np.add(mean, image - found.background, out=mean, where=stale > 0)
+            self.masked_for[stale > 0] = 0
+            _, top, _, height = cv2.boundingRect(stale)
+            rows = slice(top, top + height)
+            self.model.plate.blend(found.picture, image, found.pose, stale, rows, 1)
