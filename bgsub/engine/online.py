@@ -65,7 +65,6 @@ class OnlineSeparator:
         estimate = state.background.estimate(frame, noise.variance[0])
         if fresh:
             return np.zeros(frame.picture.shape, np.uint8), estimate
-        noise = noise.widened(state.background.uncertainty(estimate))
         mask, cells = MaskModel(parameters, noise).mask(estimate)
         if rate != 0:
             cells = cells._replace(mask=estimate.pose.to_reference(cells.mask, outside=255))

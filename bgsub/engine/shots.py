@@ -131,7 +131,7 @@ class _ShotDetector:
 
     def finish(self) -> Generator[Stretch, None, None]:
         """Give what is left. With no more to wait for, a new view is believed sooner."""
-        if self._candidate and self._candidate.checks >= 3:
+        if self._candidate and (self._candidate.checks >= 3 or self._away == np.inf):
             yield from self._change_shot(self._candidate)
         rest = self._candidate.samples.items if self._candidate else []
         yield Stretch(self._shot.samples.items + rest, self._continues)

@@ -24,6 +24,7 @@ class Estimate:
     pose: Pose
     plate: Plate
     render: Callable[[], Picture]
+    uncertainty: Floats | None  # The variance of the background's own error, if that is known.
 
     @property
     def residual(self) -> Floats:

@@ -14,7 +14,7 @@ from bgsub.imaging.grid import resized
 # The camera is still if this share of the edges, of both directions, has not moved.
 EDGES_IN_PLACE = 0.4
 # The view is the same if this share of the reference's textured tiles can be found.
-TILES_FOUND = 0.12
+TILES_FOUND = 0.3
 # Tracked corners must agree on a motion over this share of the frame, or else over a band that
 # spans this share of its width. Less is an object moving.
 SPREAD, SPAN = 0.4, 0.7
@@ -108,9 +108,12 @@ class Registrar:
         # Tracking finds a motion in anything. Believe it if far more tiles gain than lose.
         gained = np.mean(1 - agreement < 0.7 * (1 - unmoved) - 0.02)
         lost = np.mean(1 - unmoved < 0.7 * (1 - agreement) - 0.02)
-        if gained > 2 * lost + 0.05 and lost < OVERLAY and np.mean(agreement > 0.6) > TILES_FOUND:
+        found, in_place = np.mean(agreement > 0.6), np.mean(unmoved > 0.6)
+        # Motion blur leaves few tiles to find, but far more than match by chance.
+        plausible = found > min(TILES_FOUND, max(TILES_FOUND / 3, 1.5 * in_place))
+        if gained > 2 * lost + 0.05 and lost < OVERLAY and plausible:
             return best
-        if np.mean(unmoved > 0.6) > 0.3:
+        if in_place > TILES_FOUND:
             return STILL
         # Where most of a view is plain, its only texture may be that of its objects.
         return STILL if np.mean(self._plain & _plain_tiles(luma)) > PLAIN else None

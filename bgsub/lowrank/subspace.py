@@ -91,6 +91,19 @@ class Subspace:
         _combine(flat, coefficients[0], mixing, scores, sample.reshape(channels, -1))
         return sample
 
+    def novelty(self, coefficients: Floats, familiar: Floats | None) -> Floats | None:
+        """Each point's squared change by gain, offset and mixing beyond the range of `familiar` ones.
+
+        Without any, that is all but a lower gain. None stands for a change too small to matter.
+        """
+        known = np.zeros((2, len(coefficients)), np.float32) if familiar is None else familiar
+        excess = coefficients - coefficients.clip(known.min(axis=0), known.max(axis=0))
+        excess[1], excess[1 + len(self.mean) ** 2 :] = max(excess[1], 0), 0
+        if np.abs(excess[1:]).max() < 0.02:
+            return None
+        squares: Floats = np.square(self.synthesise(excess) - self.mean).sum(axis=0)
+        return squares
+
     def track(
         self, sample: Floats, fitted: Floats, coefficients: Floats, known: Mask, rate: float
     ) -> None:

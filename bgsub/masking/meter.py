@@ -23,6 +23,9 @@ from bgsub.masking.shadows import BINS, clear_of, darkest_shadow, near, shadow_e
 CLIPPED = 3.0
 # A blob that holds a square of this side is an object. Smaller ones may be rain or leaves.
 LARGE = 9
+# The share of the clutter, beyond what grain explains, that counts as noise. More hides heavier
+# rain, and more of what walks through it.
+RAIN = 0.4
 # Blocks are measured against the light within this many cells, since that is allowed for anyway.
 LIGHT = 15
 
@@ -51,10 +54,13 @@ def first_noise(images: Images, backgrounds: Images, parameters: MaskParameters)
     around = np.stack([widespread(each[::6, ::3], each.shape) for each in changing])
     fine = _two_planes(np.minimum(changing, np.maximum(around, lasting)) ** 2)
 
-    blocks = np.array([_block_means(a - b) for a, b in pairs])
-    energies = [_tile_squares(a - b) / 2 for a, b in zip(blocks[lag:], blocks, strict=False)]
-    own = [_tile_squares(each) for each in blocks]
-    broad = np.minimum(*(order_statistic(each, len(each) // 4) for each in (energies, own)))
+    blocks = np.array([[cv2.blur(p, (3, 3))[::4, ::4] for p in a - b] for a, b in pairs])
+    deviation = np.minimum(
+        quartile(blocks) / 0.45, order_statistic(np.abs(blocks), count // 4) / 0.32
+    )
+    broad = np.stack(
+        [resized(p, tile_shape(luma.shape), cv2.INTER_AREA) for p in _two_planes(deviation**2 / 4)]
+    )
     return Noise.of(np.stack([resized(each, luma.shape) for each in fine]), broad, luma, parameters)
 
 
@@ -67,7 +73,7 @@ class NoiseMeter:
 
     cells: Floats  # The squared residuals of luma and of chroma.
     blocks: Floats  # Per tile: the same for the means of blocks of cells.
-    peaks: Floats  # Per tile: the largest squared residual, and the largest patch score.
+    peaks: Floats  # Per tile: the largest residual, and the largest patch score.
     specks: NDArray[np.float64]  # How many were near one in the frame before, beyond chance.
     shadows: NDArray[np.float64]
 
@@ -99,12 +105,13 @@ class NoiseMeter:
         self.blocks += [*_tile_squares(_block_means(residual)), weight]
 
         # Small blobs count here, or what is wrongly masked would never raise a threshold.
-        objects = grown(cv2.erode(mask | changed, square(LARGE)), LARGE + 2 * TILE)
-        free = (_tile_peaks(objects) == 0).astype(np.float32)
+        free = (_tile_peaks(_around_squares(mask | changed)) == 0).astype(np.float32)
+        # Rain is all over a frame at once, and an object only in one place.
+        specks = cv2.dilate(_tile_peaks(cv2.convertScaleAbs(image[0] - background[0])), square(3))
         self.peaks *= 1 + free * (kept - 1)
         self.peaks += free * [
-            _tile_peaks(np.abs(image[0] - background[0])) ** 2,
-            _tile_peaks(patches),
+            cv2.medianBlur(specks, 9),
+            cv2.medianBlur(_tile_peaks(patches), 3),
             free,
         ]
         self.shadows = kept * self.shadows + shadow_evidence(
@@ -119,7 +126,7 @@ class NoiseMeter:
         """
         limit = 25 * noise.variance[0] + 100
         earlier, specks = (each * each > limit for each in (before, after))
-        specks &= grown(cv2.erode(specks.view(np.uint8), square(LARGE)), LARGE + TILE) == 0
+        specks &= _around_squares(specks.view(np.uint8)) == 0
         near = grown(earlier.view(np.uint8), LARGE) > 0
         found, by_chance = (np.count_nonzero(specks & np.roll(near, n, 1)) for n in (0, 2 * TILE))
         possible = np.count_nonzero(specks) - by_chance + specks.size / 500
@@ -131,12 +138,19 @@ class NoiseMeter:
         pooled = np.stack([cv2.blur(plane, (5, 5)) for plane in self.cells])
         fine = np.maximum(self.cells[:2] / (self.cells[2] + 1), pooled[:2] / (pooled[2] + 0.01))
         clutter, gusts = self.peaks[:2] / (self.peaks[2] + 1)
-        fleeting = 1 - max(0, self.specks[0] / (self.specks[1] + 1))
+        # Specks that are mostly near those of the frame before are small objects, and no clutter.
+        clutter = clutter * np.float32(
+            np.interp(self.specks[0] / (self.specks[1] + 1), (0.3, 0.6), (1, 0))
+        )
         noise = Noise.of(fine, self.blocks[:2] / (self.blocks[2] + 0.01), luma, parameters)
-        by_chance = 3 * np.sqrt(noise.variance[0, ::TILE, ::TILE])
+        chance = 3 * widespread(np.sqrt(fine[0, ::3, ::3]), luma.shape)
+        clutter = np.maximum(widespread(clutter, luma.shape, reach=2), chance)
+        noise.variance[0] += (RAIN * (clutter - chance)) ** 2
         return replace(
             noise,
-            clutter=widespread(np.maximum(np.sqrt(clutter) * fleeting, by_chance), luma.shape),
+            clutter=np.maximum(
+                clutter, 3 * widespread(np.sqrt(noise.variance[0, ::3, ::3]), luma.shape)
+            ),
             gusts=widespread(gusts / (STEPS * parameters.sensitivity), luma.shape, reach=1),
             shadow=darkest_shadow(self.shadows, parameters.darkest_shadow),
         )
@@ -173,6 +187,11 @@ def _tile_squares(blocks: Floats) -> Floats:
             for p in _two_planes(blocks * blocks)
         ]
     )
+
+
+def _around_squares(mask: Mask) -> Mask:
+    """The cells within a tile of the parts of a mask that hold a `LARGE` square."""
+    return grown(cv2.erode(mask, square(LARGE)), LARGE + 2 * TILE)
 
 
 def _tile_peaks(plane: Pixels) -> Pixels:

@@ -53,7 +53,7 @@ class MaskModel:
 
     def mask(self, estimate: Estimate) -> tuple[Mask, Cells]:
         """A frame's foreground, in pixels and in cells."""
-        noise = self.noise.moved(estimate.pose, estimate.background)
+        noise = self.noise.widened(estimate.uncertainty).moved(estimate.pose, estimate.background)
         background = estimate.pose.image_to_frame(estimate.background)
         cells = MaskModel(self.parameters, noise).cells(estimate.image, background)
         pixels = pixel_mask(

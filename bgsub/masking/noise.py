@@ -57,9 +57,9 @@ class Noise:
             variance[0] += cv2.Sobel(luma, -1, *axis, scale=parameters.tremor / 8) ** 2
         return cls(variance, fine[0], np.zeros_like(luma), np.zeros_like(luma))
 
-    def widened(self, variance: Floats) -> "Noise":
+    def widened(self, variance: Floats | None) -> "Noise":
         """The noise of a background that is itself uncertain by this much."""
-        return replace(self, variance=self.variance + variance)
+        return self if variance is None else replace(self, variance=self.variance + variance)
 
     def moved(self, pose: Pose, background: Floats) -> "Noise":
         """The noise in the coordinates of a frame, with the blur of moving its background there."""

@@ -12,6 +12,7 @@ from bgsub.frames import Floats, Mask
 from bgsub.imaging.grid import PEDESTAL, grown, resized, square
 from bgsub.jit import kernel
 from bgsub.masking.noise import Noise
+from bgsub.masking.score import CERTAIN_SCORE
 
 BINS = 16
 # The share of the texture that must show through. Noise and codecs hide most of it.
@@ -37,12 +38,17 @@ def near(mask: Mask) -> Mask:
 
 def clear_of(mask: Mask, image: Floats, background: Floats, noise: Noise) -> Mask:
     """The cells that are safe to learn from: free of a mask's objects, and of their shadows."""
-    if not cv2.hasNonZero(mask):
-        return ~mask
-    change = cv2.blur(image[0] - background[0], (5, 5))
-    excess = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
-    touched = near(mask) * (excess > np.sqrt(noise.variance[0]) / 2)
-    return ~grown(cv2.morphologyEx(mask | touched, cv2.MORPH_CLOSE, square(9)), 5)
+    residual, deviation = image[0] - background[0], np.sqrt(noise.variance[0] + 1)
+    if cv2.hasNonZero(mask):
+        change = cv2.blur(residual, (5, 5))
+        excess = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
+        mask = cv2.morphologyEx(
+            mask | near(mask) * (excess > deviation / 2), cv2.MORPH_CLOSE, square(9)
+        )
+    # Something too small for a mask of cells must not be learnt either.
+    score = np.abs(residual) / deviation
+    lone = cv2.boxFilter((score > 3).view(np.uint8), -1, (9, 9), normalize=False) < 25
+    return ~grown(mask | ((score > CERTAIN_SCORE) & lone) * np.uint8(255), 5)
 
 
 def shadow_evidence(image: Floats, background: Floats, mask: Mask) -> NDArray[np.float64]:

@@ -74,7 +74,7 @@ class Decomposition:
         image, background = grid.shrink(picture), grid.shrink(low_rank)
         plate = Plate(grid, low_rank, background)
         return Estimate(
-            picture, image, image, background, STILL, plate, lambda: matrix.coloured(gray)
+            picture, image, image, background, STILL, plate, lambda: matrix.coloured(gray), None
         )
 
 

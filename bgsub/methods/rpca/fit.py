@@ -1,26 +1,27 @@
 """Fit the model to sample frames, by alternating between its low-rank and its sparse part."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Picture
-from bgsub.imaging.grid import Grid
+from bgsub.imaging.grid import Grid, grown
 from bgsub.imaging.pictures import median
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL, Pose, Registrar
 from bgsub.lowrank.blocks import serial_blas
 from bgsub.lowrank.subspace import Subspace, fill_in
-from bgsub.masking.light import under_one_light
+from bgsub.masking.light import relit, under_one_light
 from bgsub.masking.meter import first_noise
 from bgsub.masking.model import MaskModel
 from bgsub.masking.noise import Noise
 from bgsub.masking.parameters import MaskParameters
 from bgsub.masking.shadows import clear_of
 from bgsub.methods.rpca.drift import drifting_cells, gradual_cells
-from bgsub.methods.rpca.model import Rpca
+from bgsub.methods.rpca.model import Rpca, uncertainty_of
 from bgsub.methods.rpca.mosaic import mosaic
 from bgsub.methods.rpca.outlines import by_outlines, ghosts
 from bgsub.methods.rpca.parameters import RpcaParameters
@@ -70,35 +71,49 @@ def fit_rpca(
         )
         subspace, backgrounds = Subspace(first[None]), np.empty_like(images)
         for turn in range(parameters.rounds):
-            map_all(partial(_project, subspace, noise.variance[0]), images, backgrounds)
+            familiar = np.array(
+                map_all(partial(_project, subspace, noise.variance[0]), images, backgrounds)
+            )
             noise = first_noise(images, backgrounds, masking) if turn else noise
-            clear = visible & _clear_cells(images, backgrounds, MaskModel(masking, noise), gradual)
+            # In the first round no light has been learnt, so every change of it is a guess.
+            guesses = (uncertainty_of(subspace, c, familiar if turn else None) for c in familiar)
+            wary = replace(masking, light_error=masking.light_error * (1 if turn else 2))
+            models = [MaskModel(wary, noise.widened(each)) for each in guesses]
+            clear = visible & _clear_cells(images, backgrounds, models, gradual)
             fill_in(images, clear, backgrounds)
             subspace = Subspace.fit(backgrounds, min(parameters.max_rank, count // 3), FAINTEST)
+    familiar = np.array([subspace.coefficients(image, noise.variance[0]) for image in images])
     plate = Plate.average(grid, everything, poses, list(clear), subspace.mean)
     registrar = Registrar(subspace.mean[0]) if parameters.register else None
     kept = Parked(plate, parked, everything[-1]) if parked.any() else None
-    return Rpca(subspace, noise.variance[0], plate, registrar, kept)
+    return Rpca(subspace, noise.variance[0], plate, registrar, familiar, kept)
 
 
-def _project(subspace: Subspace, variance: Floats, image: Floats, out: Floats) -> None:
-    out[:] = subspace.synthesise(subspace.coefficients(image, variance))
+def _project(subspace: Subspace, variance: Floats, image: Floats, out: Floats) -> Floats:
+    coefficients = subspace.coefficients(image, variance)
+    out[:] = subspace.synthesise(coefficients)
+    return coefficients
 
 
-def _clear_cells(images: Floats, backgrounds: Floats, model: MaskModel, gradual: Mask) -> Mask:
+def _clear_cells(
+    images: Floats, backgrounds: Floats, models: list[MaskModel], gradual: Mask
+) -> Mask:
     """The cells of each image that may be learnt: all but objects and their shadows."""
 
-    def objects(i: int) -> Mask:
-        image, background = images[i], backgrounds[i]
+    def find(i: int) -> tuple[Mask, Mask]:
+        image, background, model = images[i], backgrounds[i], models[i]
         mask = model.cells(image, background).mask
-        change = np.abs(image[0] - background[0] - images[i - 1, 0] + backgrounds[i - 1, 0])
         # Left masked, an error of the model would never be learnt, and so would confirm itself.
-        return mask & ~ghosts(mask, change, image, background)
+        # It has no outline of its own, but that of the background or none.
+        change = np.abs(image[0] - background[0] - images[i - 1, 0] + backgrounds[i - 1, 0])
+        errors = mask & relit(image[0], background[0], grown(mask, 5), model.parameters.relit + 0.1)
+        errors |= ghosts(mask & ~errors, change, image, background)
+        return mask & ~errors, errors
 
-    masks = map_all(objects, range(len(images)))
+    masks, errors = np.array(map_all(find, range(len(images)))).swapaxes(0, 1)
     drifting = drifting_cells(gradual, masks)
-    clear = map_all(partial(clear_of, noise=model.noise), masks & ~drifting, images, backgrounds)
-    return np.array(clear) | drifting
+    clear = map_all(clear_of, masks & ~drifting, images, backgrounds, (m.noise for m in models))
+    return np.array(clear) | drifting | errors
 
 
 def _align(images: Floats, count: int) -> list[Pose]:

@@ -10,6 +10,18 @@ from bgsub.imaging.registration import STILL, Registrar
 from bgsub.lowrank.subspace import Subspace
 from bgsub.methods.rpca.parked import Parked
 
+# Under camera settings that it has not seen, the model only guesses at clipping, tone and lamps.
+# This share of the change may be wrong. More masks less of that, and misses more objects meanwhile.
+GUESSING = 0.3
+
+
+def uncertainty_of(
+    subspace: Subspace, coefficients: Floats, familiar: Floats | None
+) -> Floats | None:
+    """The variance of the error in a background with these coefficients."""
+    novelty = subspace.novelty(coefficients, familiar)
+    return None if novelty is None else GUESSING**2 * novelty
+
 
 @dataclass(frozen=True, eq=False)
 class Projection(Estimate):
@@ -23,13 +35,15 @@ class Projection(Estimate):
 class Rpca:
     """The subspace on the grid, and the plate that gives it full resolution.
 
-    Cells count in a projection by the inverse of their luma's `variance`.
+    Cells count in a projection by the inverse of their luma's `variance`. `familiar` are the
+    coefficients of the samples that it was fitted to.
     """
 
     subspace: Subspace
     variance: Floats
     plate: Plate
     registrar: Registrar | None
+    familiar: Floats | None = None
     parked: Parked | None = None
 
     @property
@@ -48,7 +62,17 @@ class Rpca:
         background, plate = self.subspace.synthesise(coefficients), self.plate
         if self.parked:
             background, plate = self.parked.restore(aligned, background)
+        uncertainty = uncertainty_of(self.subspace, coefficients, self.familiar)
         render = partial(plate.render, background, pose, picture.planes[0].dtype)
         return Projection(
-            picture, image, aligned, background, pose, plate, render, coefficients, not found
+            picture,
+            image,
+            aligned,
+            background,
+            pose,
+            plate,
+            render,
+            uncertainty,
+            coefficients,
+            not found,
         )

@@ -21,9 +21,6 @@ MAX_CELLS = 33_000
 LOST, SETTLED = 0.4, 3.0
 # Shares of the frame's width by which the view has moved, for SETTLED to apply and to be lost.
 BUMPED, TURNED = 0.01, 0.1
-# The share of a change from the mean image that may be wrong. More masks less of a new light, and
-# misses more objects until that is learnt.
-CORRECTION_ERROR = 0.3
 _STRIPES = 16  # The full-size plate is renewed one stripe a frame.
 _GHOST_CHECKS = 4  # Frames between searches for ghosts.
 _REGISTRAR_AGE = 64  # Frames after which the camera is located against a newer background.
@@ -63,16 +60,6 @@ class OnlineRpca:
         if not cv2.hasNonZero(plate.image[0]):
             self.model.plate = replace(plate, grid=Grid.suited_to([frame.picture], MAX_CELLS))
         return self.model.estimate(frame)
-
-    def uncertainty(self, found: Projection) -> Floats:
-        """The variance of a background's error after the light or the camera's settings change.
-
-        The model has not seen the new ones, and only guesses at clipping, tone and lamps.
-        """
-        dimmed = self.model.subspace.mean * (1 + min(found.coefficients[1], 0))  # That is exact.
-        correction = np.square(found.background - dimmed)
-        variance: Floats = CORRECTION_ERROR**2 * correction.sum(axis=0)
-        return variance
 
     def update(
         self, found: Projection, cells: Mask, seconds: float, rate: float, hold: float
