@@ -1,6 +1,6 @@
 """A low-rank model that is fitted to some samples and then explains any other, robustly.
 
-A sample x has shape (channels, points), and is modelled as
+A sample x has three channels of any shape, and is modelled as
 
     x = (1 + gain + mixing) · mean + offset + Σₖ cₖ · basisₖ + sparse
 
@@ -26,6 +26,9 @@ ABOVE_NOISE = 3.0
 ONE_SAMPLE = 0.6
 # Online, the directions learn this many times as fast as the mean.
 TURNING = 2.0
+# A change of under so many units is no novelty.
+SLIGHT = 4.0
+_FIXED = 10  # The coefficients before the first c.
 _MAX_REWEIGHTINGS = 12
 # Inverse variances of the offset, the gain, the mixing and each c. They settle what the data leave
 # open, such as gain against offset in a flat sample.
@@ -70,7 +73,7 @@ class Subspace:
         `variance` is the noise at each point of the first channel.
         """
         rank, channels = len(self.vectors) - 1, len(sample)
-        coefficients = np.zeros(1 + channels**2 + rank, np.float32)
+        coefficients = np.zeros(_FIXED + rank, np.float32)
         _reweighted_fit(
             self.vectors.reshape(rank + 1, channels, -1),
             sample.reshape(channels, -1),
@@ -83,23 +86,21 @@ class Subspace:
     def synthesise(self, coefficients: Floats) -> Floats:
         """The low-rank sample with these coefficients."""
         sample = np.empty_like(self.mean)
-        channels = len(sample)
-        mixing = coefficients[1 : 1 + channels**2].reshape(channels, channels).copy()
-        mixing.flat[:: channels + 1] += 1 + mixing[0, 0] * (np.arange(channels) > 0)
-        flat = self.vectors.reshape(len(self.vectors), channels, -1)
-        scores = coefficients[1 + channels**2 :]
-        _combine(flat, coefficients[0], mixing, scores, sample.reshape(channels, -1))
+        flat, scores = self.vectors.reshape(len(self.vectors), 3, -1), coefficients[_FIXED:]
+        _combine(flat, coefficients[0], _mixing(coefficients), scores, sample.reshape(3, -1))
         return sample
 
     def novelty(self, coefficients: Floats, familiar: Floats | None) -> Floats | None:
-        """Each point's squared change by gain, offset and mixing beyond the range of `familiar` ones.
+        """Each point's squared change by gain, offset and mixing beyond the `familiar` range.
 
-        Without any, that is all but a lower gain. None stands for a change too small to matter.
+        `familiar` holds the least and the greatest coefficients. A lower gain is never novel, and
+        None stands for a change too small to matter.
         """
-        known = np.zeros((2, len(coefficients)), np.float32) if familiar is None else familiar
-        excess = coefficients - coefficients.clip(known.min(axis=0), known.max(axis=0))
-        excess[1], excess[1 + len(self.mean) ** 2 :] = max(excess[1], 0), 0
-        if np.abs(excess[1:]).max() < 0.02:
+        excess = coefficients - (0 if familiar is None else coefficients.clip(*familiar))
+        excess[1], excess[_FIXED:] = max(excess[1], 0), 0
+        probes = self.mean.reshape(3, -1)[:, :: 1 + self.mean[0].size // 64]
+        change = _mixing(excess) @ probes - probes + excess[0] * np.eye(3, 1)
+        if np.abs(change).max() < SLIGHT:
             return None
         squares: Floats = np.square(self.synthesise(excess) - self.mean).sum(axis=0)
         return squares
@@ -112,11 +113,19 @@ class Subspace:
         The mean moves toward the completed sample. The directions take a normalised gradient
         step on the residual, as in GROUSE (Balzano, Nowak and Recht, 2010).
         """
-        scores = coefficients[1 + len(sample) ** 2 :]
+        scores = coefficients[_FIXED:]
         steps = scores * np.float32(min(1, TURNING * rate) / (1 + scores @ scores))
         flat = self.vectors.reshape(len(self.vectors), len(sample), -1)
         shape = flat.shape[1:]
         _track(flat, sample.reshape(shape), fitted.reshape(shape), known.reshape(-1), rate, steps)
+
+
+def _mixing(coefficients: Floats) -> Floats:
+    """The matrix that the mean is multiplied by: 1 + gain + mixing."""
+    matrix = coefficients[1:_FIXED].copy()
+    matrix[0] = 0
+    matrix[::4] += 1 + coefficients[1]
+    return matrix.reshape(3, 3)
 
 
 @kernel
@@ -161,18 +170,17 @@ def fill_in(samples: Floats, known: Mask, guesses: Floats) -> None:
 
 @kernel
 def _combine(vectors: Floats, offset: float, mixing: Floats, scores: Floats, out: Floats) -> None:
-    channels, points = out.shape
-    for start in range(0, points, 1024):  # A block of the sum stays in the first-level cache.
-        for channel in range(channels):
-            block = out[channel, start : start + 1024]
-            block[:] = 0 if channel else offset
-            for k in range(channels + len(scores)):
-                if k < channels:
-                    term, weight = vectors[0, k, start:], mixing[channel, k]
-                else:
-                    term, weight = vectors[1 + k - channels, channel, start:], scores[k - channels]
+    for start in range(0, out.shape[1], 1024):  # A block of the sum stays in the first-level cache.
+        first, second, third = vectors[0, 0, start:], vectors[0, 1, start:], vectors[0, 2, start:]
+        for channel in range(3):
+            block, base = out[channel, start : start + 1024], np.float32(0 if channel else offset)
+            a, b, c = mixing[channel, 0], mixing[channel, 1], mixing[channel, 2]
+            for i in range(len(block)):
+                block[i] = base + a * first[i] + b * second[i] + c * third[i]
+            for k in range(len(scores)):
+                direction, score = vectors[1 + k, channel, start:], scores[k]
                 for i in range(len(block)):
-                    block[i] += weight * term[i]
+                    block[i] += score * direction[i]
 
 
 @kernel
@@ -183,7 +191,7 @@ def _reweighted_fit(
     unknowns, equations = len(coefficients), channels * probes
     one = np.float32(1)
     # The columns of the design matrix and, last, the residual, all in units of the noise.
-    design, fixed = np.zeros((unknowns + 1, equations), np.float32), 1 + channels**2
+    design = np.zeros((unknowns + 1, equations), np.float32)
     for probe in range(probes):
         jitter = probe * 0.6180339887 % 1  # Even strides could all fall in one image column.
         point = int((probe + jitter) * points / probes)
@@ -194,8 +202,8 @@ def _reweighted_fit(
             for other in range(channels):
                 design[1 + channel * channels + other, at] = scale * vectors[0, other, point]
             design[1, at] = scale * mean
-            for k in range(fixed, unknowns):
-                design[k, at] = scale * vectors[1 + k - fixed, channel, point]
+            for k in range(_FIXED, unknowns):
+                design[k, at] = scale * vectors[1 + k - _FIXED, channel, point]
             design[unknowns, at] = scale * (sample[channel, point] - mean)
     residual = design[unknowns]
     weight = np.empty(equations, np.float32)
@@ -209,7 +217,7 @@ def _reweighted_fit(
                     total += weight[at] * design[i, at] * design[j, at]
                 system[i, j] = total
             prior = (_OFFSET_PRIOR, _GAIN_PRIOR, _MIXING_PRIOR, _BASIS_PRIOR)[
-                min(i, 2) + (i >= fixed)
+                min(i, 2) + (i >= _FIXED)
             ]
             system[i, i] = system[i, i] * (1 + 1e-5) + prior  # Above the float32 sums' rounding.
             system[i, unknowns] -= prior * coefficients[i]

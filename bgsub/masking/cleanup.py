@@ -1,13 +1,15 @@
 """From scores to a mask on the working grid: the thresholds and the clean-up."""
 
+from functools import lru_cache
 from typing import cast
 
 import cv2
 import numpy as np
 
-from bgsub.frames import Floats, Mask, Pixels
+from bgsub.frames import Mask, Pixels
 from bgsub.imaging.grid import blocks, grown, square
 from bgsub.jit import kernel
+from bgsub.masking.noise import GUST_STEPS
 from bgsub.masking.parameters import MaskParameters
 from bgsub.masking.score import CERTAIN, CERTAIN_SCORE, HARD, OBJECT, SOFT, STEPS
 from bgsub.masking.shadows import near
@@ -22,16 +24,14 @@ def patch_scores(score: Mask) -> Mask:
     return cast("Mask", cv2.blur(capped, (5, 5)))
 
 
-def seeds(
-    patches: Mask, kind: Mask, gusts: Floats, parameters: MaskParameters
-) -> tuple[Mask, Mask]:
+def seeds(patches: Mask, kind: Mask, gusts: Mask, parameters: MaskParameters) -> tuple[Mask, Mask]:
     """The centres of patches above the strong threshold, and certain cells too few for a patch."""
     strong = _threshold(parameters.strong, parameters.above_gusts, gusts, parameters)
     return cast("Mask", cv2.compare(patches, strong, cv2.CMP_GT)), blocks(_above(kind, CERTAIN - 1))
 
 
 def changed_cells(
-    score: Mask, kind: Mask, gusts: Floats, parameters: MaskParameters
+    score: Mask, kind: Mask, gusts: Mask, parameters: MaskParameters
 ) -> tuple[Mask, Mask]:
     """The cells above the weak threshold, and the solid ones among them, which are no shadow."""
     peak = cv2.blur(cv2.dilate(cv2.blur(score, (3, 3)), square(7)), (5, 5))
@@ -42,15 +42,20 @@ def changed_cells(
     return changed, cast("Mask", cv2.medianBlur(changed & solid, 3))
 
 
-def _threshold(least: float, times: float, gusts: Floats, parameters: MaskParameters) -> Mask:
+def _threshold(least: float, times: float, gusts: Mask, parameters: MaskParameters) -> Mask:
     """A score of `least`, or so many `times` the gusts, but one that certain cells pass.
 
     Scores grow with the sensitivity, which thus divides what lies above the noise itself.
     """
-    more = parameters.sensitivity - 1
-    usual = cv2.convertScaleAbs(gusts, alpha=(times + more) * STEPS)
-    highest = int((CERTAIN_SCORE - 1) * STEPS)
-    return cast("Mask", usual.clip(min(round((least + more) * STEPS), highest), highest))
+    return cast("Mask", cv2.LUT(gusts, _table(least, times, parameters.sensitivity - 1)))
+
+
+@lru_cache(maxsize=64)
+def _table(least: float, times: float, more: float) -> Mask:
+    thresholds = np.maximum(
+        (least + more) * STEPS, (times + more) * np.arange(256) * STEPS / GUST_STEPS
+    )
+    return thresholds.round().clip(1, (CERTAIN_SCORE - 1) * STEPS).astype(np.uint8)
 
 
 def without_shadows(changed: Mask, solid: Mask, kind: Mask) -> Mask:

@@ -54,6 +54,8 @@ def relit(luma: Floats, background: Floats, changed: Mask, least: float) -> Mask
     _correlate(luma, background, changed, sums)
     seen, known, both = cv2.split(cv2.boxFilter(sums, -1, (3, 3), normalize=False))
     correlation = both / (np.sqrt(seen * known) + 200)  # Faint edges prove nothing.
+    if correlation.max() <= least:
+        return np.zeros_like(changed)
     return (resized(correlation, luma.shape) > least) * np.uint8(255)
 
 

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
 from bgsub.imaging.grid import grown, resized, square
-from bgsub.imaging.pictures import median, order_statistic
+from bgsub.imaging.pictures import in_type, median, order_statistic
+from bgsub.imaging.sampling import spread
 from bgsub.jit import kernel
 from bgsub.masking.light import TILE, tile_shape
-from bgsub.masking.noise import Noise, widespread
+from bgsub.masking.noise import GUST_STEPS, Noise, widespread
 from bgsub.masking.parameters import MaskParameters
 from bgsub.masking.score import STEPS
 from bgsub.masking.shadows import BINS, clear_of, darkest_shadow, near, shadow_evidence
@@ -25,9 +26,7 @@ CLIPPED = 3.0
 LARGE = 9
 # The share of the clutter, beyond what grain explains, that counts as noise. More hides heavier
 # rain, and more of what walks through it.
-RAIN = 0.4
-# Blocks are measured against the light within this many cells, since that is allowed for anyway.
-LIGHT = 15
+RAIN = 0.45
 
 Images = Sequence[Floats] | Floats
 
@@ -37,8 +36,8 @@ def first_noise(images: Images, backgrounds: Images, parameters: MaskParameters)
 
     Objects at rest make no change and passing ones make few, so a low quantile misses both.
     """
-    luma, count = backgrounds[len(images) // 2][0], len(images)
-    pairs = list(zip(images, backgrounds, strict=True))
+    pairs = spread(list(zip(images, backgrounds, strict=True)), 32)
+    luma, count = pairs[len(pairs) // 2][1][0], len(pairs)
     lag = max(1, count // 5) % count
 
     def quartile(values: Floats) -> Floats:
@@ -54,13 +53,11 @@ def first_noise(images: Images, backgrounds: Images, parameters: MaskParameters)
     around = np.stack([widespread(each[::6, ::3], each.shape) for each in changing])
     fine = _two_planes(np.minimum(changing, np.maximum(around, lasting)) ** 2)
 
-    blocks = np.array([[cv2.blur(p, (3, 3))[::4, ::4] for p in a - b] for a, b in pairs])
+    blocks = np.array([_block_means(a - b) for a, b in pairs])
     deviation = np.minimum(
         quartile(blocks) / 0.45, order_statistic(np.abs(blocks), count // 4) / 0.32
     )
-    broad = np.stack(
-        [resized(p, tile_shape(luma.shape), cv2.INTER_AREA) for p in _two_planes(deviation**2 / 4)]
-    )
+    broad = _tile_squares(deviation / 2, luma.shape)
     return Noise.of(np.stack([resized(each, luma.shape) for each in fine]), broad, luma, parameters)
 
 
@@ -84,6 +81,9 @@ class NoiseMeter:
         cells = np.zeros((3, *shape), np.float32)
         return cls(cells, blocks, peaks, np.zeros(2), np.zeros((2, BINS)))
 
+    def __add__(self, other: "NoiseMeter") -> "NoiseMeter":
+        return NoiseMeter(*(sums + getattr(other, name) for name, sums in vars(self).items()))
+
     def add(
         self,
         image: Floats,
@@ -100,14 +100,18 @@ class NoiseMeter:
         """
         residual, clear = image - background, clear_of(mask, image, background, noise)
         _add_squares(residual, clear, noise.grain, kept, self.cells)
-        weight = resized(clear, self.blocks.shape[1:], cv2.INTER_AREA) / np.float32(255)
+        weight = resized(clear[::4, ::4] / np.float32(255), self.blocks.shape[1:])
         self.blocks *= 1 + weight * (kept - 1)
-        self.blocks += [*_tile_squares(_block_means(residual)), weight]
+        blocks = _block_means(residual)
+        blocks -= _blurred(blocks, 5)  # Broader changes are light, which is allowed for anyway.
+        self.blocks += [*_tile_squares(blocks, clear.shape), weight]
 
         # Small blobs count here, or what is wrongly masked would never raise a threshold.
-        free = (_tile_peaks(_around_squares(mask | changed)) == 0).astype(np.float32)
+        free = _tile_peaks(_around_squares(mask | changed)) == 0
         # Rain is all over a frame at once, and an object only in one place.
-        specks = cv2.dilate(_tile_peaks(cv2.convertScaleAbs(image[0] - background[0])), square(3))
+        specks = cv2.dilate(
+            _tile_peaks(cv2.convertScaleAbs(image[0] - background[0])) * free, square(3)
+        )
         self.peaks *= 1 + free * (kept - 1)
         self.peaks += free * [
             cv2.medianBlur(specks, 9),
@@ -135,7 +139,7 @@ class NoiseMeter:
     def noise(self, luma: Floats, parameters: MaskParameters) -> Noise:
         """The noise of frames whose background has such a luma."""
         # Few samples can make a cell look calmer than it is, so its neighbours set a floor.
-        pooled = np.stack([cv2.blur(plane, (5, 5)) for plane in self.cells])
+        pooled = _blurred(self.cells, 5)
         fine = np.maximum(self.cells[:2] / (self.cells[2] + 1), pooled[:2] / (pooled[2] + 0.01))
         clutter, gusts = self.peaks[:2] / (self.peaks[2] + 1)
         # Specks that are mostly near those of the frame before are small objects, and no clutter.
@@ -143,6 +147,7 @@ class NoiseMeter:
             np.interp(self.specks[0] / (self.specks[1] + 1), (0.3, 0.6), (1, 0))
         )
         noise = Noise.of(fine, self.blocks[:2] / (self.blocks[2] + 0.01), luma, parameters)
+        gusts *= GUST_STEPS / (STEPS * parameters.sensitivity)
         chance = 3 * widespread(np.sqrt(fine[0, ::3, ::3]), luma.shape)
         clutter = np.maximum(widespread(clutter, luma.shape, reach=2), chance)
         noise.variance[0] += (RAIN * (clutter - chance)) ** 2
@@ -151,13 +156,13 @@ class NoiseMeter:
             clutter=np.maximum(
                 clutter, 3 * widespread(np.sqrt(noise.variance[0, ::3, ::3]), luma.shape)
             ),
-            gusts=widespread(gusts / (STEPS * parameters.sensitivity), luma.shape, reach=1),
+            gusts=in_type(widespread(gusts, luma.shape, reach=1), np.dtype(np.uint8)),
             shadow=darkest_shadow(self.shadows, parameters.darkest_shadow),
         )
 
 
-def _blurred(image: Floats) -> Floats:
-    return np.stack([cv2.blur(plane, (3, 3)) for plane in image])
+def _blurred(image: Floats, side: int = 3) -> Floats:
+    return np.stack([cv2.blur(plane, (side, side)) for plane in image])
 
 
 def _two_planes(squares: Floats) -> Floats:
@@ -166,27 +171,13 @@ def _two_planes(squares: Floats) -> Floats:
 
 
 def _block_means(image: Floats) -> Floats:
-    shape = [2 * side for side in tile_shape(image.shape[1:])]
-    return np.stack(
-        [
-            resized(
-                cv2.blur(plane, (3, 3)) - cv2.blur(plane, (LIGHT, LIGHT)),
-                tuple(shape),
-                cv2.INTER_NEAREST,
-            )
-            for plane in image
-        ]
-    )
+    """The means of blocks of 3×3 cells, four to a tile."""
+    return np.stack([cv2.blur(plane, (3, 3))[::4, ::4] for plane in image])
 
 
-def _tile_squares(blocks: Floats) -> Floats:
-    """The mean square of each tile's four blocks."""
-    return np.stack(
-        [
-            cv2.resize(p, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            for p in _two_planes(blocks * blocks)
-        ]
-    )
+def _tile_squares(blocks: Floats, shape: tuple[int, ...]) -> Floats:
+    """Luma's and chroma's mean square in each tile of a grid of this shape."""
+    return np.stack([resized(plane, tile_shape(shape)) for plane in _two_planes(blocks * blocks)])
 
 
 def _around_squares(mask: Mask) -> Mask:

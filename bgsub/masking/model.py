@@ -8,6 +8,7 @@ import cv2
 
 from bgsub.frames import Floats, Mask
 from bgsub.imaging.estimate import Estimate
+from bgsub.imaging.sampling import spread
 from bgsub.masking import cleanup
 from bgsub.masking.light import light_bounds, relit
 from bgsub.masking.meter import NoiseMeter, first_noise
@@ -41,13 +42,19 @@ class MaskModel:
         images, backgrounds = [s.aligned for s in samples], [s.background for s in samples]
         first = first_noise(images, backgrounds, parameters)
         before, after = (each.residual for each in (neighbours[0], neighbours[-1]))
-        model = cls(parameters, first)
-        for _ in range(2):
+        model, blank = cls(parameters, first), NoiseMeter.empty(before.shape)
+        blank.add_neighbours(before, after, first)
+
+        def measure(some: Sequence[Estimate]) -> NoiseMeter:
             meter = NoiseMeter.empty(before.shape)
-            meter.add_neighbours(before, after, first)
-            found = map_all(model.cells, images, backgrounds)
-            for image, background, cells in zip(images, backgrounds, found, strict=True):
-                meter.add(image, background, *cells, first)
+            for each in some:
+                pair = each.aligned, each.background
+                meter.add(*pair, *model.cells(*pair), first)
+            return meter
+
+        # A rough round is enough to tell which cells the exact one may measure.
+        for some in spread(samples, 16), samples:
+            meter = sum(map_all(measure, (some[i::4] for i in range(4))), blank)
             model = cls(parameters, meter.noise(backgrounds[len(images) // 2][0], parameters))
         return model
 

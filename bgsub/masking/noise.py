@@ -6,7 +6,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from bgsub.frames import Floats, Pixels
+from bgsub.frames import Floats, Mask, Pixels
 from bgsub.imaging.grid import PEDESTAL, resized, square
 from bgsub.imaging.registration import Pose
 from bgsub.masking.parameters import MaskParameters
@@ -17,6 +17,7 @@ RESAMPLING = 0.3
 UNSEEN = 45.0
 # Leaves are taken to sway over so many cells. Contrast well below so many levels is not theirs.
 SWAY, LEAF_CONTRAST = 11, 100
+GUST_STEPS = 32  # Gusts are held in bytes, in such parts of a standard deviation.
 _LUMA_AND_CHROMA = np.array([1, 0.5], np.float32)[:, None, None]
 
 
@@ -33,7 +34,7 @@ class Noise:
     variance: Floats
     grain: Floats
     clutter: Floats
-    gusts: Floats
+    gusts: Mask
     shadow: float = 1.0
 
     @classmethod
@@ -55,7 +56,7 @@ class Noise:
             plane += resized(parameters.sway * restless, luma.shape) * contrast
         for axis in (1, 0), (0, 1):  # Slight shake shows only at strong edges.
             variance[0] += cv2.Sobel(luma, -1, *axis, scale=parameters.tremor / 8) ** 2
-        return cls(variance, fine[0], np.zeros_like(luma), np.zeros_like(luma))
+        return cls(variance, fine[0], np.zeros_like(luma), np.zeros(luma.shape, np.uint8))
 
     def widened(self, variance: Floats | None) -> "Noise":
         """The noise of a background that is itself uncertain by this much."""

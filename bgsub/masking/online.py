@@ -17,7 +17,7 @@ AVERAGING = 10.0
 # The noise assumed before any is measured, in levels. Lower finds objects in the first frames,
 # and takes more of a moving background for one.
 FIRST_NOISE = 5.0
-_EARLY, _EVERY = 32, 8  # So many first frames are all measured, and after them one in so many.
+_EVERY = 8  # One frame in so many is measured, and more of the first ones.
 
 
 @dataclass(eq=False)
@@ -34,7 +34,7 @@ class OnlineNoise:
         """What is assumed of a grid before any frame is seen."""
         ones = np.ones(shape, np.float32)
         variance = np.stack([FIRST_NOISE**2 * ones] * 2)
-        noise = Noise(variance, 4 * ones, 2 * FIRST_NOISE * ones, 0 * ones)
+        noise = Noise(variance, 4 * ones, 2 * FIRST_NOISE * ones, np.zeros(shape, np.uint8))
         return cls(noise, NoiseMeter.empty(shape), 0 * ones)
 
     def update(
@@ -42,14 +42,14 @@ class OnlineNoise:
     ) -> None:
         """Learn from a frame, whose `cells` are in the model's coordinates."""
         self.frames += 1
-        early, turn = self.frames <= _EARLY, self.frames % _EVERY
-        kept = max(0.5, 1 - _EVERY * seconds / AVERAGING)
+        every = min(_EVERY, 1 + self.frames // _EVERY)
+        kept = max(0.5, 1 - every * seconds / AVERAGING)
         # The steps take turns, so that no frame takes long.
-        if early or turn == 0:
+        if self.frames % every == 0:
             self.meter.add(estimate.aligned, estimate.background, *cells, self.noise, kept)
-        if early or turn == 3:
-            self.meter.add_neighbours(self.previous, estimate.residual, self.noise, kept)
-        if early or turn == 2:
+        if self.frames % (2 * _EVERY) == 2:
             self.previous = estimate.residual
-        if early or turn == 6:
+        if self.frames % (2 * _EVERY) == 3:
+            self.meter.add_neighbours(self.previous, estimate.residual, self.noise, kept)
+        if self.frames % (2 * every) == every // 2:
             self.noise = self.meter.noise(estimate.background[0], parameters)

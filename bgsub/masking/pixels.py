@@ -30,7 +30,8 @@ def pixel_mask(
     plate = pose.to_frame(estimate.plate.sharpest, zoom=grid.factor)
     lumas = estimate.image[0], background[0], pose.to_frame(estimate.plate.image[0])
     # What a cell shows, a line two pixels wide through it shows `factor / 2` times as strongly.
-    specks = np.maximum(ABOVE_USUAL * max(1, grid.factor / 2) * clutter, SPECK_FLOOR) / sensitivity
+    specks = clutter * (ABOVE_USUAL * max(1, grid.factor / 2) / sensitivity)
+    np.maximum(specks, SPECK_FLOOR / sensitivity, out=specks)
     mask = np.zeros(plane.shape, np.uint8)
     change, gain = np.empty((2, *cells.shape), np.float32)
     _compare(*lumas, change, gain)

@@ -4,6 +4,8 @@ One shadowed cell looks like a gray object. But over many cells of the same dark
 background's texture shows through a shadow and not through an object.
 """
 
+from typing import cast
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -42,9 +44,8 @@ def clear_of(mask: Mask, image: Floats, background: Floats, noise: Noise) -> Mas
     if cv2.hasNonZero(mask):
         change = cv2.blur(residual, (5, 5))
         excess = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
-        mask = cv2.morphologyEx(
-            mask | near(mask) * (excess > deviation / 2), cv2.MORPH_CLOSE, square(9)
-        )
+        touched = mask | near(mask) * (excess > deviation / 2)
+        mask = cast("Mask", cv2.morphologyEx(touched, cv2.MORPH_CLOSE, square(9)))
     # Something too small for a mask of cells must not be learnt either.
     score = np.abs(residual) / deviation
     lone = cv2.boxFilter((score > 3).view(np.uint8), -1, (9, 9), normalize=False) < 25

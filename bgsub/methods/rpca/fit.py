@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -71,18 +71,19 @@ def fit_rpca(
         )
         subspace, backgrounds = Subspace(first[None]), np.empty_like(images)
         for turn in range(parameters.rounds):
-            familiar = np.array(
+            coefficients = np.array(
                 map_all(partial(_project, subspace, noise.variance[0]), images, backgrounds)
             )
             noise = first_noise(images, backgrounds, masking) if turn else noise
             # In the first round no light has been learnt, so every change of it is a guess.
-            guesses = (uncertainty_of(subspace, c, familiar if turn else None) for c in familiar)
-            wary = replace(masking, light_error=masking.light_error * (1 if turn else 2))
+            wary = masking if turn else replace(masking, light_error=2 * masking.light_error)
+            guesses = (None if turn else uncertainty_of(subspace, c, None) for c in coefficients)
             models = [MaskModel(wary, noise.widened(each)) for each in guesses]
             clear = visible & _clear_cells(images, backgrounds, models, gradual)
             fill_in(images, clear, backgrounds)
             subspace = Subspace.fit(backgrounds, min(parameters.max_rank, count // 3), FAINTEST)
-    familiar = np.array([subspace.coefficients(image, noise.variance[0]) for image in images])
+    coefficients = np.array([subspace.coefficients(image, noise.variance[0]) for image in images])
+    familiar = np.stack([coefficients.min(axis=0), coefficients.max(axis=0)])
     plate = Plate.average(grid, everything, poses, list(clear), subspace.mean)
     registrar = Registrar(subspace.mean[0]) if parameters.register else None
     kept = Parked(plate, parked, everything[-1]) if parked.any() else None
@@ -113,7 +114,7 @@ def _clear_cells(
     masks, errors = np.array(map_all(find, range(len(images)))).swapaxes(0, 1)
     drifting = drifting_cells(gradual, masks)
     clear = map_all(clear_of, masks & ~drifting, images, backgrounds, (m.noise for m in models))
-    return np.array(clear) | drifting | errors
+    return cast("Mask", np.array(clear) | drifting | errors)
 
 
 def _align(images: Floats, count: int) -> list[Pose]:
