@@ -101,6 +101,8 @@ def under_one_light(image: Floats, like: Floats, sensitivity: float) -> Floats:
     ratios = (np.maximum(image[0, ::7, ::7], 0) + 1) / (np.maximum(like[0, ::7, ::7], 0) + 1)
     overall = np.median(ratios)
     gain = overall * local_gain(image[0], overall * like[0], sensitivity)
+    # Only broad light is taken out, or a ghost in the other image would be painted into this one.
+    gain = cv2.GaussianBlur(gain, (0, 0), 4)
     return cast("Floats", image / resized(gain, like.shape[1:]))
 
 

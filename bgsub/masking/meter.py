@@ -38,11 +38,16 @@ def first_noise(images: Images, backgrounds: Images, parameters: MaskParameters)
     """
     pairs = spread(list(zip(images, backgrounds, strict=True)), 32)
     luma, count = pairs[len(pairs) // 2][1][0], len(pairs)
-    lag = max(1, count // 5) % count
 
     def quartile(values: Floats) -> Floats:
-        changes = np.abs(values[lag:] - values[: count - lag])
-        return order_statistic(changes, len(changes) // 4)
+        """Slow waves show only in changes over a long time, and a busy place is calm only briefly."""
+        far, near = (
+            np.abs(values[lag:] - values[: count - lag])
+            for lag in np.array([max(1, count // 5), 1]) % count
+        )
+        return np.minimum(
+            order_statistic(far, len(far) // 4), 3 * order_statistic(near, len(near) // 4)
+        )
 
     # The lower quartile of |a − b| is 0.45 σ for Gaussian noise, and the median of |a| is 0.67 σ.
     cells = np.array([a[:, ::2, ::4] - b[:, ::2, ::4] for a, b in pairs])

@@ -16,7 +16,7 @@ from bgsub.jit import kernel
 
 # A ghost has less than this share of the background's outline, and changes from frame to frame
 # by less than this share of its contrast.
-GHOST, GHOST_MOTION = 0.75, 0.1
+GHOST, GHOST_MOTION = 0.6, 0.1
 # In choosing a plate, an outline is divided by its image's support to this power. At 0 votes count
 # for nothing; at 0.4 what is seen a fifth of the time wins with half of the other's outline.
 MAJORITY = 0.4
@@ -54,7 +54,7 @@ def by_outlines(plate: Floats, images: Floats, tolerance: Floats, *, proven: boo
         labels, sums = _tally(differs, (image, plate), (votes, support))
         ours, theirs = (sums[:2] + SLACK) / (sums[2:] + 1) ** MAJORITY
         areas = np.bincount(labels[differs > 0], minlength=len(ours))
-        if (wins := (ours < GHOST * theirs) & (sums[2] > RARE * len(images) * areas)).any():
+        if (wins := (ours < 0.8 * theirs) & (sums[2] > RARE * len(images) * areas)).any():
             taken = wins.take(labels)
             plate[:, taken], support[taken] = image[:, taken], votes[taken]
     return plate
