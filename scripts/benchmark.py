@@ -2,7 +2,8 @@
 
 FOOTAGE holds:
   scenes/NAME/     input/, groundtruth/ and temporalROI.txt, as in CDnet
-  peer_scores.csv  a row of other subtractors' F-measures for each scene
+  hard/NAME/       the same, for harder kinds of footage
+  peer_scores*.csv a row of other subtractors' F-measures for each scene
   clips/           vtest.avi, traffic_camera.mp4, spider_video.mp4 and mouse_video.mp4
   mog2_script.py   the speed baseline, run as: mog2_script.py VIDEO OUTPUT_FOLDER
 """
@@ -25,9 +26,9 @@ SECTIONS = {
     "quality": accuracy.quality,
     "robustness": accuracy.robustness,
     "ablation": accuracy.ablation,
-    "causal": accuracy.causal,
     "methods": accuracy.methods,
     "background": accuracy.background,
+    "spans": accuracy.spans,
     "speed": cost.speed,
     "memory": cost.memory,
     "subtractor": calls.subtractor,
@@ -63,7 +64,7 @@ def main() -> None:
     only = [name for name in args.only.split(",") if name]
     if not args.footage.is_dir():
         parser.error(f"{args.footage} is not a folder")
-    paths = [*args.footage.glob("scenes/*"), *args.footage.glob("clips/*"), *SAMPLES.glob("*.mp4")]
+    paths = [*args.footage.glob("*/*"), *SAMPLES.glob("*.mp4")]
     for given, known in (args.sections, SECTIONS), (only, {path.stem for path in paths}):
         for name in set(given).difference(known):
             parser.error(f"{name} is none of {', '.join(sorted(known))}")

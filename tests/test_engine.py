@@ -1,12 +1,14 @@
 """The offline engine over whole clips: cuts, long runs, types, threads and odd shapes."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
 import psutil
 import pytest
 from planted import DARK, HEIGHT, WIDTH, boxes, crossing, f_measure, film, lights, paint, texture
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import bgsub
 from bgsub.engine import shots
@@ -14,6 +16,7 @@ from bgsub.engine.observer import Observer
 from bgsub.engine.offline import Separator
 from bgsub.engine.settings import METHODS, Settings
 from bgsub.frames import Frame, Picture, Yuv
+from bgsub.imaging.pictures import median
 from bgsub.methods.rpca.fit import fit_rpca
 
 
@@ -187,6 +190,21 @@ def test_a_frozen_clip_of_any_shape_is_all_background(method, shape, value):
     results = list(bgsub.separate(clip, method))
     assert not any(each.mask.any() for each in results)
     np.testing.assert_allclose([each.background for each in results], clip, atol=1)
+
+
+def test_concurrent_fits_leave_blas_its_threads():
+    clip = film(paint(texture(), crossing(30)))
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: run(clip), range(8)))
+        assert {
+            pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
+        } == {2}
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i4", "f4", "f8"])
+def test_the_median_is_numpys(dtype):
+    planes = np.random.default_rng(0).integers(0, 255, (9, 100, 90)).astype(dtype)
+    np.testing.assert_array_equal(median(planes), np.median(planes, axis=0))
 
 
 def test_stopping_early_leaves_no_thread():

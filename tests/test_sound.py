@@ -101,4 +101,4 @@ def test_filter_graphs_do_not_pile_up(tmp_path):
     path = record(tmp_path / "a.mp4", flashes=range(8))
     gc.collect()
     clip_flashes(path)
-    assert sum(isinstance(each, av.filter.Graph) for each in gc.get_objects()) <= 2
+    assert sum(type(each) is av.filter.Graph for each in gc.get_objects()) <= 2

@@ -187,13 +187,24 @@ def test_a_loaded_subtractor_goes_on_identically(tmp_path, saved_at):
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
-def test_a_model_of_format_1_still_opens():
-    # Saved after 30 frames of film(texture(shape=(24, 32))). Never write this file again.
-    subtractor = bgsub.Subtractor.load(Path(__file__).parent / "data" / "subtractor_format_1.npz")
-    truth = boxes([10], (8, 8), 8, (24, 32))
-    assert (
-        f_measure(subtractor.apply(film(paint(texture(shape=(24, 32)), truth))[0]), truth[0]) > 0.9
-    )
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_model_of_each_format_still_opens(version):
+    # Saved after 30 frames of film(texture(shape=(24, 32))). Never write these files again.
+    path = Path(__file__).parent / "data" / f"subtractor_format_{version}.npz"
+    subtractor, empty = bgsub.Subtractor.load(path), texture(shape=(24, 32))
+    assert np.abs(subtractor.getBackgroundImage() - empty).mean() < 1
+    truth = boxes([None] * 20 + [10], (8, 8), 8, (24, 32))
+    assert f_measure(apply_all(film(paint(empty, truth)), subtractor), truth) > 0.9
+
+
+@pytest.mark.parametrize("spoilt", [None, np.float32("nan"), np.zeros((5, 1, 1)), np.array("text")])
+def test_a_saved_model_with_any_array_spoilt_is_refused(tmp_path, spoilt):
+    arrays = dict(np.load(Path(__file__).parent / "data" / "subtractor_format_2.npz"))
+    for name in arrays.keys() - {"type"}:
+        changed = {key: spoilt if key == name else value for key, value in arrays.items()}
+        np.savez(tmp_path / "model.npz", **{k: v for k, v in changed.items() if v is not None})
+        with pytest.raises(bgsub.BgsubError, match="damaged"):
+            bgsub.Subtractor.load(tmp_path / "model.npz")
 
 
 def test_what_is_no_saved_model_is_refused(tmp_path, clip):

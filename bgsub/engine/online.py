@@ -70,8 +70,8 @@ class OnlineSeparator:
             cells = cells._replace(mask=estimate.pose.to_reference(cells.mask, outside=255))
             # OpenCV's mixture takes an object in when it has a tenth of the weight.
             hold = self.hold if rate is None else min(self.hold, seconds * (1 + 0.1 / rate))
-            state.measured.update(estimate, cells, seconds, parameters)
-            state.background.update(
-                estimate, cells.mask, seconds, rate or seconds / AVERAGING, hold
-            )
+            weight = rate or seconds / AVERAGING
+            state.background.update(estimate, cells.mask, seconds, weight, hold)
+            if not (estimate.lost and state.background.staleness):
+                state.measured.update(estimate, cells, seconds, parameters)
         return mask, estimate

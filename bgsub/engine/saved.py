@@ -24,6 +24,7 @@ def to_arrays(state: State) -> dict[str, Any]:
         "black": model.plate.grid.black,
         "unit": model.plate.grid.unit,
         "frames": background.frames,
+        "measured_frames": measured.frames,
         "staleness": background.staleness,
         "shadow": noise.shadow,
         "plate": model.plate.picture.planes[0],
@@ -57,7 +58,8 @@ def from_arrays(saved: Mapping[str, Pixels]) -> State:
         if isinstance(ours, np.ndarray):
             np.copyto(ours, arrays[name])
     background, measured = state.background, state.measured
-    background.frames = measured.frames = max(1, int(arrays["frames"]))
+    background.frames = max(1, int(arrays["frames"]))
+    measured.frames = max(1, int(arrays["measured_frames"]))
     background.staleness = float(arrays["staleness"])
     if not is_current:
         measured.noise = measured.meter.noise(background.model.subspace.mean[0], MaskParameters())
@@ -72,6 +74,7 @@ def _from_format_1(saved: Mapping[str, Pixels]) -> dict[str, Pixels]:
         **saved,
         "masked_for": masked_for,
         "luma": luma,
+        "measured_frames": saved["frames"],
         "staleness": saved["astray"],
         "meter_cells": 8 * np.concatenate([saved["variance"], [np.ones_like(luma)]]),
         "meter_shadows": saved["shadows"],

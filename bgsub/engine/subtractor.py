@@ -107,7 +107,7 @@ class Subtractor:
         try:
             fps, hold, sensitivity = arrays["settings"].tolist()
             loaded = cls(fps=fps, hold=hold, sensitivity=sensitivity)
-            if "type" in arrays:
+            if arrays.keys() - {"format", "settings"}:
                 state = loaded._separator.state = from_arrays(arrays)
                 background, pose = arrays["background"], arrays.get("pose")
                 if background.shape != state.background.model.plate.image.shape:

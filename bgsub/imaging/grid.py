@@ -23,6 +23,8 @@ from bgsub.jit import kernel
 MAX_CELLS = 104_000
 # Levels added to both sides of every brightness ratio, so that noise near black makes no ratio.
 PEDESTAL = 4.0
+# An image with less than this share of another's colourfulness is gray beside it.
+GRAY = 0.25
 # The grid's own colour axes. Red and blue weigh the same, so that RGB and BGR give the same masks.
 _FROM_RGB = np.array([[0.25, 0.5, 0.25], [-0.15, -0.3, 0.45], [0.45, -0.3, -0.15]], np.float32)
 _TO_RGB = np.linalg.inv(_FROM_RGB)
@@ -111,6 +113,12 @@ class Grid:
             return [image[0] * self.unit + self.black]
         affine = np.column_stack([_TO_RGB * self.unit, [self.black] * 3])
         return [cast("Floats", cv2.transform(cv2.merge(list(image)), affine))]
+
+
+def colourfulness(image: Floats) -> float:
+    """The chroma that half of an image has, and no less than a codec leaves in a gray one."""
+    chroma = np.sort(np.abs(image[1:, ::12, ::12]).sum(axis=0), axis=None)
+    return max(0.5, float(chroma[len(chroma) // 2]))
 
 
 def computable(plane: Pixels) -> Pixels:

@@ -39,15 +39,14 @@ def first_noise(images: Images, backgrounds: Images, parameters: MaskParameters)
     pairs = spread(list(zip(images, backgrounds, strict=True)), 32)
     luma, count = pairs[len(pairs) // 2][1][0], len(pairs)
 
-    def quartile(values: Floats) -> Floats:
-        """Slow waves show only in changes over a long time, and a busy place is calm only briefly."""
+    def quartile(values: Floats) -> Pixels:
+        """Slow waves show only in changes over a long time, but a busy place is calm briefly."""
         far, near = (
             np.abs(values[lag:] - values[: count - lag])
             for lag in np.array([max(1, count // 5), 1]) % count
         )
-        return np.minimum(
-            order_statistic(far, len(far) // 4), 3 * order_statistic(near, len(near) // 4)
-        )
+        slow, brisk = (order_statistic(each, len(each) // 4) for each in (far, near))
+        return cast("Pixels", np.minimum(slow, 3 * brisk))
 
     # The lower quartile of |a − b| is 0.45 σ for Gaussian noise, and the median of |a| is 0.67 σ.
     cells = np.array([a[:, ::2, ::4] - b[:, ::2, ::4] for a, b in pairs])
@@ -180,7 +179,7 @@ def _block_means(image: Floats) -> Floats:
     return np.stack([cv2.blur(plane, (3, 3))[::4, ::4] for plane in image])
 
 
-def _tile_squares(blocks: Floats, shape: tuple[int, ...]) -> Floats:
+def _tile_squares(blocks: Pixels, shape: tuple[int, ...]) -> Floats:
     """Luma's and chroma's mean square in each tile of a grid of this shape."""
     return np.stack([resized(plane, tile_shape(shape)) for plane in _two_planes(blocks * blocks)])
 

@@ -54,8 +54,6 @@ class Noise:
             # Where a pattern is restless, any part of it nearby may move, if only in a gust.
             restless = cv2.dilate(tiles * around / (around + LEAF_CONTRAST**2) ** 2, square(7))
             plane += resized(parameters.sway * restless, luma.shape) * contrast
-        for axis in (1, 0), (0, 1):  # Slight shake shows only at strong edges.
-            variance[0] += cv2.Sobel(luma, -1, *axis, scale=parameters.tremor / 8) ** 2
         return cls(variance, fine[0], np.zeros_like(luma), np.zeros(luma.shape, np.uint8))
 
     def widened(self, variance: Floats | None) -> "Noise":

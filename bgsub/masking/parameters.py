@@ -14,10 +14,8 @@ class MaskParameters:
 
     # How many times the variance of small blocks counts, beside that of cells, and how many times
     # the swaying of a pattern does. More suits water and leaves, and misses objects among them.
-    broad_noise: float = 5.0
+    broad_noise: float = 7.0
     sway: float = 20.0
-    # The standard deviation of the shake that is too slight to register.
-    tremor: float = 0.1
     # Noise is never taken as less than these levels, plus this share of the contrast of the scene's
     # edges. Lower finds fainter objects, and more of a codec's errors.
     floor: float = 1.0
@@ -26,7 +24,7 @@ class MaskParameters:
     # Whether to allow for local light that the background lacks, and the share of that correction
     # which may itself be wrong.
     local_light: bool = True
-    light_error: float = 0.15
+    light_error: float = 0.25
     # Changed cells are light, and no object, if their edges correlate this well with the
     # background's. Lower follows stranger changes, and loses objects that are faint on a pattern.
     relit: float = 0.7
@@ -36,8 +34,8 @@ class MaskParameters:
     darkest_shadow: float = 0.3
 
     # In standard deviations: a cell above `weak` is foreground if it joins a patch above `strong`.
-    weak: float = 1.8
-    strong: float = 1.9
+    weak: float = 1.7
+    strong: float = 2.4
     # A patch must also be this many times what those around it commonly reach.
     above_gusts: float = 2.5
     # An outline lies at this share of the contrast nearby, however much blur spreads that.

@@ -23,7 +23,10 @@ class Setup:
 
     @property
     def scenes(self) -> list[Path]:
-        return self.chosen(path.parent for path in self.footage.glob("scenes/*/groundtruth"))
+        return self.scenes_in("scenes")
+
+    def scenes_in(self, folder: str) -> list[Path]:
+        return self.chosen(path.parent for path in self.footage.glob(f"{folder}/*/groundtruth"))
 
     @property
     def samples(self) -> list[Path]:

@@ -2,11 +2,10 @@
 
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from statistics import mean
-from unittest.mock import patch
 
 import cv2
 import make_samples
@@ -14,7 +13,10 @@ import numpy as np
 
 import bgsub
 from bgsub.analysis.scores import FOREGROUND
-from bgsub.frames import Mask, Pixels
+from bgsub.engine.offline import with_separators
+from bgsub.engine.settings import Settings
+from bgsub.frames import Frame, Mask, Pixels, Source
+from bgsub.imaging.sampling import spread
 from bgsub.io.sources import open_source
 from bgsub.io.sources.files import images_in
 from bgsub.io.sources.stills import read_still
@@ -26,24 +28,27 @@ from measure.stages import WITHOUT
 
 Masks = Iterator[tuple[int, Mask]]
 
+ABLATED = 60
+
 
 def quality(setup: Setup) -> None:
-    with (setup.footage / "peer_scores.csv").open(encoding="utf-8-sig", newline="") as file:
-        table = csv.DictReader(file)
-        peers = {row.pop("scene"): list(map(float, row.values())) for row in table}
+    peers = {}
+    for path in setup.footage.glob("peer_scores*.csv"):
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            peers |= {Path(row.pop("scene")).name: row for row in csv.DictReader(file)}
 
     def measured(scene: Path) -> list[float]:
         truth, footage = Truth(scene), scene / "input"
-        ours, mog2 = _f(_masks(footage), truth), _f(_mog2_masks(footage), truth)
-        return [ours, ours - max(peers[scene.name]), mog2, *peers[scene.name]]
+        online = enumerate(map(bgsub.Subtractor().apply, _images(footage)))
+        scores = [_f(masks, truth) for masks in (_masks(footage), online, _mog2_masks(footage))]
+        return [*scores, max(map(float, peers[scene.name].values()))]
 
-    rows = _with_mean((scene.name, measured(scene)) for scene in setup.scenes)
-    print_table(
-        "F-measure at the defaults. The margin is to each scene's best peer. "
-        "The columns after the live MOG2 are those of peer_scores.csv.",
-        ["scene", "bgsub", "margin", "MOG2, live", *table.fieldnames[1:]],
-        ([name, ours, f"{margin:+.3f}", *others] for name, ours, margin, *others in rows),
-    )
+    for folder in "scenes", "hard":
+        print_table(
+            f"F-measure at the defaults on {folder}/. The best peer is that of peer_scores*.csv.",
+            ["scene", "bgsub", "Subtractor", "MOG2", "best peer"],
+            _with_mean((scene.name, measured(scene)) for scene in setup.scenes_in(folder)),
+        )
 
 
 def robustness(setup: Setup) -> None:
@@ -75,41 +80,63 @@ def robustness(setup: Setup) -> None:
 
 
 def ablation(setup: Setup) -> None:
-    clips = [(scene / "input", scene) for scene in setup.scenes]
-    clips += [(clip, clip.with_suffix("")) for clip in setup.samples]
-    scenes = len(setup.scenes)
+    sets = {
+        name: [(s / "input", s) for s in setup.scenes_in(name)] for name in ("scenes", "hard")
+    } | {"samples": [(clip, clip.with_suffix("")) for clip in setup.samples]}
+    scores: dict[str, dict[str, float]] = {stage: {} for stage in ("", *WITHOUT)}
+    for clip, folder in chain(*sets.values()):
+        held, truth = _Held(open_source(clip), Truth(folder)), Truth(folder)
+        for stage, settings in {"": Settings(), **WITHOUT}.items():
+            scores[stage][folder.name] = tally(held.masks(settings), truth).f_measure
 
-    def scores(replacements: dict[str, object]) -> Pixels:
-        with ExitStack() as patches:
-            for name, value in replacements.items():
-                patches.enter_context(patch(f"bgsub.{name}", value))
-            return np.array([_f(_masks(clip), Truth(folder)) for clip, folder in clips])
-
-    def rows() -> Iterator[list[object]]:
-        whole = scores({})
-        for stage, replacements in WITHOUT.items():
-            changes = scores(replacements) - whole
-            means = (
-                f"{part.mean():+.3f}" if part.size else "" for part in np.split(changes, [scenes])
-            )
-            yield [stage, *means, f"{clips[changes.argmin()][1].name} {changes.min():+.3f}"]
+    def row(stage: str) -> list[str]:
+        changes = {name: f - scores[""][name] for name, f in scores[stage].items()}
+        means = (
+            mean([changes[folder.name] for _, folder in clips] or [0]) for clips in sets.values()
+        )
+        worst = min(changes, key=changes.get)
+        return [stage, *(f"{each:+.3f}" for each in means), f"{worst} {changes[worst]:+.3f}"]
 
     print_table(
-        "The change in mean F-measure with one stage switched off.",
-        ["without", "scenes", "samples", "largest loss"],
-        rows(),
+        f"The change in mean F-measure with one stage switched off, on {ABLATED} frames a scene.",
+        ["without", *sets, "largest loss"],
+        map(row, WITHOUT),
     )
 
 
-def causal(setup: Setup) -> None:
-    def measured(scene: Path) -> list[float]:
-        masks = map(bgsub.Subtractor().apply, _images(scene / "input"))
-        return [_f(enumerate(masks), Truth(scene))]
+def spans(setup: Setup) -> None:
+    """A pixel is wrong if it is 30 levels from the empty scene, and from a frame that shows it."""
+    rng = np.random.default_rng(1)
+
+    def measured(scene: Path) -> list[object]:
+        truth, paths = Truth(scene), images_in(scene / "input")
+        scored = list(truth)
+        seen = [np.where(truth[i], np.nan, _gray(read_still(paths[i]))) for i in spread(scored, 90)]
+        empty, errors = np.nanmedian(seen, axis=0), []
+        for gray in [False, True] * 4:
+            length = int(np.exp(rng.uniform(np.log(30), np.log(min(600, len(scored))))))
+            span = scored[rng.integers(len(scored) - length + 1) :][:length]
+            results = list(bgsub.separate([paths[i] for i in span], gray=gray))
+            median = np.median([_gray(each.frame) for each in spread(results, 100)], axis=0)
+            for each in spread(results, 6):
+                frame, hidden = _gray(each.frame).astype(float), truth[span[each.index]] > 0
+                backgrounds = np.stack([_gray(each.background), median])
+                wrong = (abs(backgrounds - empty) > 30) & (hidden | (abs(backgrounds - frame) > 30))
+                errors.append(wrong.mean(axis=(1, 2)) * 320 * 240)
+        ours, theirs = np.transpose(errors)
+        worst = (ours - theirs).reshape(8, 6).max(axis=1)
+        return [
+            scene.name,
+            round(ours.mean()),
+            round(theirs.mean()),
+            (worst > 50).sum(),
+            round(worst.max()),
+        ]
 
     print_table(
-        "F-measure of `Subtractor.apply` at the defaults, in one pass.",
-        ["scene", "Subtractor"],
-        _with_mean((scene.name, measured(scene)) for scene in setup.scenes),
+        "Wrong pixels in a background, per 320×240, on eight random spans of each scene.",
+        ["scene", "bgsub", "median", "spans with over 50 more", "largest excess"],
+        map(measured, setup.scenes),
     )
 
 
@@ -155,6 +182,22 @@ def background(setup: Setup) -> None:
         ["sample", "bgsub", "temporal median", "PCA", "MOG2"],
         ([clip.stem, *measured(clip)] for clip in setup.samples),
     )
+
+
+class _Held:
+    """A source whose frames are in memory, and of which only some with truth are masked."""
+
+    def __init__(self, source: Source, truth: Truth) -> None:
+        self.info, self._frames = source.info, list(source.frames())
+        self._chosen = set(spread(list(truth), ABLATED))
+
+    def frames(self, step: int = 1) -> Iterator[Frame]:
+        yield from self._frames[::step]
+
+    def masks(self, settings: Settings) -> Masks:
+        for separator, frame in with_separators(self, settings, bgsub.Observer()):
+            if frame.index in self._chosen:
+                yield frame.index, separator.separate(frame).mask
 
 
 @dataclass(frozen=True)

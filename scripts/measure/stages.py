@@ -17,7 +17,6 @@ _FIT = {
 _MASK = {
     "the noise of blocks": {"broad_noise": 0},
     "sway": {"sway": 0},
-    "tremor": {"tremor": 0},
     "the floor set by contrast": {"contrast_floor": 0},
     "local light": {"local_light": False},
     "edges that only light has changed": {"relit": inf},

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Picture
-from bgsub.imaging.grid import Grid, grown
+from bgsub.imaging.grid import GRAY, Grid, colourfulness, grown
 from bgsub.imaging.pictures import median
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL, Pose, Registrar
@@ -31,8 +31,6 @@ from bgsub.threads import map_all
 # A direction must change the frame by this many levels (RMS). Fainter ones are no light, but traces
 # of objects.
 FAINTEST = 0.8
-# A sample with less than this share of the most colourful one's chroma is gray.
-GRAY = 0.25
 # Two samples agree within these levels of luma, plus two standard deviations of noise. The latter
 # stops at NOISIEST, since a crowd looks like noise at first.
 AGREEMENT, NOISIEST = 6, 10
@@ -106,7 +104,7 @@ def _clear_cells(
         mask = model.cells(image, background).mask
         # Left masked, an error of the model would never be learnt, and so would confirm itself.
         # It has no outline of its own, but that of the background or none.
-        change = np.abs(image[0] - background[0] - images[i - 1, 0] + backgrounds[i - 1, 0])
+        change = image[0] - background[0] - (images[i - 1, 0] - backgrounds[i - 1, 0])
         errors = mask & relit(image[0], background[0], grown(mask, 5), model.parameters.relit + 0.1)
         errors |= ghosts(mask & ~errors, change, image, background)
         return mask & ~errors, errors
@@ -144,7 +142,7 @@ def _align(images: Floats, count: int) -> list[Pose]:
 
 def _with_colour(images: Floats) -> Floats:
     """The images, with the others' colours for those that have none, as in night mode."""
-    colour = np.abs(images[:, 1:, ::8, ::8]).mean(axis=(1, 2, 3))
+    colour = np.array([colourfulness(image) for image in images])
     gray = colour < GRAY * colour.max()
     if gray.any():
         images = images.copy()
@@ -173,7 +171,7 @@ def _first_guess(
     start = plate = (
         median(empty)
         if len(empty)
-        else mosaic(samples, tolerance)
+        else mosaic(samples, typical, tolerance)
         if parameters.mosaic
         else typical
     )

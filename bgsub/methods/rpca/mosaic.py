@@ -5,9 +5,11 @@ without a seam: a Markov random field, solved by belief propagation. So the stil
 who lingers cannot stay without the parts that move, as it does in a median.
 """
 
+import cv2
 import numpy as np
 
 from bgsub.frames import Floats
+from bgsub.imaging.grid import grown, square
 from bgsub.jit import kernel
 from bgsub.masking.light import TILE, tile_shape
 
@@ -19,8 +21,11 @@ SEAM = 2.0
 APART = 0.15
 
 
-def mosaic(images: Floats, tolerance: Floats) -> Floats:
-    """The plate in equally lit images, in order of time, which agree within `tolerance`."""
+def mosaic(images: Floats, typical: Floats, tolerance: Floats) -> Floats:
+    """The plate in equally lit images, in order of time, which agree within `tolerance`.
+
+    `typical` is their median, which has less noise and no specks, and stays where it is as good.
+    """
     count, height, width = len(images), *images.shape[2:]
     agreement = _agreement(
         (images[..., ::2, ::2] - images[0, :, ::2, ::2]) / tolerance[:, ::2, ::2]
@@ -33,7 +38,8 @@ def mosaic(images: Floats, tolerance: Floats) -> Floats:
         _pass_messages(cost, agreement, side, messages)
     chosen = (cost + messages.sum(axis=0)).argmin(axis=2).repeat(TILE, 0).repeat(TILE, 1)
     plate: Floats = np.take_along_axis(images, chosen[None, None, :height, :width], 0)[0]
-    return plate
+    differs = np.count_nonzero(np.abs(plate - typical) > tolerance, axis=0).astype(np.uint8)
+    return np.where(grown(cv2.erode(differs, square(5)), 5 + 2 * TILE), plate, typical)
 
 
 def _agreement(halved: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Frame, Mask, Picture
-from bgsub.imaging.grid import Grid, grown
+from bgsub.imaging.grid import GRAY, Grid, colourfulness, grown
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL, Registrar
 from bgsub.lowrank.subspace import Subspace
@@ -67,7 +67,9 @@ class OnlineRpca:
         """Give a frame the weight `rate` outside its masked `cells`, and absorb what has stayed."""
         model, image = self.model, found.aligned
         self.frames += 1
-        self._watch_camera(found, cells, seconds)
+        self._watch_camera(found, seconds)
+        if found.lost and self.staleness:  # Another view must not be blended into this one.
+            return
         clear = ~grown(cells, 3)
         # At first every frame counts equally, which is the fastest way to a good average.
         rate = min(1, max(rate, 1 / self.frames))
@@ -89,16 +91,20 @@ class OnlineRpca:
             model.registrar = Registrar(model.subspace.mean[0].copy())
         self.previous = image[0]
 
-    def _watch_camera(self, found: Projection, cells: Mask, seconds: float) -> None:
+    def _watch_camera(self, found: Projection, seconds: float) -> None:
         """Count the time for which the camera has shown another view."""
-        if found.lost:
-            covered = cv2.countNonZero(cells) > 0.3 * cells.size
+        if self.frames % _GHOST_CHECKS == 0 and (
+            colourfulness(self.model.subspace.mean) < GRAY * colourfulness(found.aligned)
+        ):
+            self.staleness = 1  # Night mode has ended, and nothing is known of the colours.
+        elif found.lost:  # So is water, but that keeps its tones.
+            covered = np.mean(found.residual**2 > 4 * self.model.variance) > 0.3
             self.staleness = self.staleness + seconds / LOST if covered else 0
         elif found.pose is STILL:
             self.staleness = 0
         else:
-            before, self.shifts = self.shifts, found.pose.shifts(cells.shape)
-            far = np.abs(self.shifts).mean() / max(cells.shape)
+            before, self.shifts = self.shifts, found.pose.shifts(self.previous.shape)
+            far = np.abs(self.shifts).mean() / max(self.previous.shape)
             settled = far > BUMPED and np.abs(self.shifts - before).mean() < 0.3
             self.staleness = self.staleness + seconds / SETTLED if settled else 0
             self.staleness += far > TURNED
@@ -106,7 +112,7 @@ class OnlineRpca:
     def _absorb(self, found: Projection, cells: Mask, hold: float) -> None:
         """Make ghosts, and what has been masked for longer than `hold`, background at once."""
         image, mean = found.aligned, self.model.subspace.mean
-        stale = ghosts(cells, np.abs(image[0] - self.previous), image, found.background)
+        stale = ghosts(cells, image[0] - self.previous, image, found.background)
         stale |= (self.masked_for > hold) * np.uint8(255)
         if cv2.hasNonZero(stale):
             stale = grown(stale, 3) & found.pose.covered(cells.shape)

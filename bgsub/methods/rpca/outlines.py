@@ -17,6 +17,8 @@ from bgsub.jit import kernel
 # A ghost has less than this share of the background's outline, and changes from frame to frame
 # by less than this share of its contrast.
 GHOST, GHOST_MOTION = 0.6, 0.1
+# An outline with less than this share of its blob's contrast is that of light.
+SOFT = 0.2
 # In choosing a plate, an outline is divided by its image's support to this power. At 0 votes count
 # for nothing; at 0.4 what is seen a fifth of the time wins with half of the other's outline.
 MAJORITY = 0.4
@@ -28,13 +30,16 @@ _BESIDE = 5  # Cells from an outline at which the texture on each side of it is 
 
 
 def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mask:
-    """The still blobs that are outlined in the background and not in the image: errors of it.
+    """The still blobs that have no outline in the image, or one that is the background's.
 
     `change` is each cell's change in luma since the image before.
     """
-    contrast = cv2.absdiff(image[0], background[0])
-    labels, (seen, known, moved, differs) = _tally(mask, (image, background), (change, contrast))
-    gone = (seen < GHOST * known) & (moved < GHOST_MOTION * differs)
+    contrast, change = cv2.absdiff(image[0], background[0]), np.abs(cv2.blur(change, (3, 3)))
+    labels, (seen, known, moved, differs, area, length) = _tally(
+        mask, (image, background), (change, contrast)
+    )
+    outlined = (seen > GHOST * known) & (seen * area > SOFT * differs * length)
+    gone = ~outlined & (moved < GHOST_MOTION * differs)
     return cast("Mask", mask * gone.take(labels)) if gone.any() else np.zeros_like(mask)
 
 
@@ -52,9 +57,8 @@ def by_outlines(plate: Floats, images: Floats, tolerance: Floats, *, proven: boo
         differs = cv2.morphologyEx(differs, cv2.MORPH_CLOSE, square(7))
         votes = _support(image, images, tolerance, 3)
         labels, sums = _tally(differs, (image, plate), (votes, support))
-        ours, theirs = (sums[:2] + SLACK) / (sums[2:] + 1) ** MAJORITY
-        areas = np.bincount(labels[differs > 0], minlength=len(ours))
-        if (wins := (ours < 0.8 * theirs) & (sums[2] > RARE * len(images) * areas)).any():
+        ours, theirs = (sums[:2] + SLACK) / (sums[2:4] + 1) ** MAJORITY
+        if (wins := (ours < 0.8 * theirs) & (sums[2] > RARE * len(images) * sums[4])).any():
             taken = wins.take(labels)
             plate[:, taken], support[taken] = image[:, taken], votes[taken]
     return plate
@@ -71,14 +75,18 @@ def _support(image: Floats, images: Floats, tolerance: Floats, stride: int) -> F
 def _tally(
     mask: Pixels, images: tuple[Floats, Floats], planes: tuple[Pixels, Pixels]
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    """The blobs' labels, and per blob both images' edges on its outline and both planes' sums."""
+    """The blobs' labels, and six sums for each.
+
+    They are both images' edges along its outline, both planes inside it, its area, and the length
+    of its outline.
+    """
     count, labels = labelled(grown(mask, 5))  # An outline may be blurred over this margin.
-    sums = np.zeros((6, count))
+    sums = np.zeros((8, count))
     _sum_blobs(mask, labels, *images, *planes, sums)
     # A plain object differs from a textured background only here and there, and has no edge round
     # those places. So the first image counts as no smoother than the second is on both sides.
-    np.maximum(sums[0], sums[4:].min(axis=0), out=sums[0])
-    return labels, sums[:4]
+    np.maximum(sums[0], sums[6:].min(axis=0), out=sums[0])
+    return labels, sums[:6]
 
 
 @kernel
@@ -114,15 +122,17 @@ def _sum_blobs(
             if mask[y, x]:
                 sums[2, labels[y, x]] += third[y, x]
                 sums[3, labels[y, x]] += fourth[y, x]
+                sums[4, labels[y, x]] += 1
             for down in range(2):
                 y1, x1 = min(y + down, rows - 1), min(x + 1 - down, columns - 1)
                 if mask[y, x] == mask[y1, x1]:
                     continue
+                sums[5, labels[y, x]] += 1
                 outward = -_BESIDE if mask[y1, x1] else _BESIDE
                 dy, dx = outward * down, outward * (1 - down)
                 for channel in range(3):
-                    sums[4, labels[y, x]] += _step(second[channel], y + dy, x + dx, down)
-                    sums[5, labels[y, x]] += _step(second[channel], y - dy, x - dx, down)
+                    sums[6, labels[y, x]] += _step(second[channel], y + dy, x + dx, down)
+                    sums[7, labels[y, x]] += _step(second[channel], y - dy, x - dx, down)
                     sums[0, labels[y, x]] += _step(first[channel], y, x, down)
                     sums[1, labels[y, x]] += _step(second[channel], y, x, down)
 
