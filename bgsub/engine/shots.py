@@ -12,7 +12,7 @@ import numpy as np
 
 from bgsub.engine.observer import Observer
 from bgsub.frames import Floats, Frame, Source
-from bgsub.imaging.grid import Grid, resized
+from bgsub.imaging.grid import GRAY, Grid, colourfulness, resized
 from bgsub.imaging.registration import STILL, Registrar
 from bgsub.imaging.sampling import Sampler
 from bgsub.threads import prefetch
@@ -55,22 +55,23 @@ class Stretch:
             return frame.index <= self.last
         if frame.index >= self.following.first.index:
             return False
-        return self.following.distance(self.following.grid.shrink(frame.picture)[0]) > BUMPED / 2
+        return self.following.distance(self.following.grid.shrink(frame.picture)) > BUMPED / 2
 
 
 class _Shot:
     """A view, and frames spread evenly over the time for which it has been seen."""
 
-    def __init__(self, grid: Grid, first: Frame, luma: Floats) -> None:
-        self.grid, self.first, self._registrar = grid, first, Registrar(luma)
+    def __init__(self, grid: Grid, first: Frame, image: Floats) -> None:
+        self.grid, self.first, self._registrar = grid, first, Registrar(image[0])
         size = sum(plane.nbytes for plane in first.picture.planes)
         self.samples = Sampler[Frame](min(SAMPLES, max(FEWEST_SAMPLES, SAMPLE_BYTES // size)))
-        self.checks, self.luma = 1, luma
+        self.checks, self.image = 1, image
         self.add(first)
 
-    def distance(self, luma: Floats) -> float:
+    def distance(self, image: Floats) -> float:
         """How far the camera has turned from this view, in frame widths; infinite if it is lost."""
-        if (pose := self._registrar.locate(luma)) is None:
+        luma = image[0]
+        if _is_night_switch(self.image, image) or (pose := self._registrar.locate(luma)) is None:
             return np.inf
         return float(np.hypot(*pose.shifts(luma.shape).T).mean() / max(luma.shape))
 
@@ -80,9 +81,16 @@ class _Shot:
         self.samples.offer(frame.index, frame)
 
 
-def _same_tones(luma: Floats, other: Floats) -> bool:
+def _is_night_switch(*images: Floats) -> bool:
+    """Whether one of two frames has lost all of the other's colour, and not just by being dark."""
+    gray, coloured = sorted(images, key=colourfulness)
+    dimming = min(1, gray[0, ::4, ::4].mean() / max(coloured[0, ::4, ::4].mean(), 1))
+    return bool(colourfulness(gray) < min(1, GRAY * dimming * colourfulness(coloured)))
+
+
+def _same_tones(image: Floats, other: Floats) -> bool:
     """Whether two frames look alike from afar. Water has no detail that stays, but its tones do."""
-    difference = resized(luma - other, (8, 8), cv2.INTER_AREA)
+    difference = resized(image[0] - other[0], (8, 8), cv2.INTER_AREA)
     return bool(np.median(np.abs(difference)) < SAME_TONES)
 
 
@@ -91,7 +99,7 @@ class _ShotDetector:
 
     def __init__(self, first: Frame, observer: Observer) -> None:
         self._observer, self._grid = observer, Grid.suited_to([first.picture], _CELLS)
-        self._previous = self._grid.shrink(first.picture)[0]
+        self._previous = self._grid.shrink(first.picture)
         self._shot = _Shot(self._grid, first, self._previous)
         self._candidate: _Shot | None = None
         self._start, self._continues = first.index, False
@@ -99,15 +107,18 @@ class _ShotDetector:
 
     def check(self, frame: Frame) -> Generator[Stretch, None, None]:
         """Take the next frame, and give the stretch that it ends, if any."""
-        shot, candidate, luma = self._shot, self._candidate, self._grid.shrink(frame.picture)[0]
-        away = 0 if _same_tones(luma, shot.luma) else shot.distance(luma)
-        previous, self._previous = self._previous, luma
-        # A crowd can hide all that a frame shares with the first. A cut also breaks with the last.
-        if (away == np.inf and candidate is None) and (
-            _same_tones(luma, previous) or Registrar(previous).locate(luma) is STILL
-        ):
-            away = self._away
-        apart = candidate.distance(luma) if candidate and away >= BUMPED else np.inf
+        shot, candidate, image = self._shot, self._candidate, self._grid.shrink(frame.picture)
+        previous, self._previous = self._previous, image
+        if _is_night_switch(shot.image, image):  # Infrared shows another scene, in the same place.
+            away = np.inf
+        else:
+            away = 0 if _same_tones(image, shot.image) else shot.distance(image)
+            # A crowd can hide all that a frame shares with the first, but not with the last.
+            if (away == np.inf and candidate is None) and (
+                _same_tones(image, previous) or Registrar(previous[0]).locate(image[0]) is STILL
+            ):
+                away = self._away
+        apart = candidate.distance(image) if candidate and away >= BUMPED else np.inf
         self._watch_for_pans(away, apart, frame.time)
         if candidate and apart < (TURNED if away > TURNED else _STEADY):
             candidate.checks += 1
@@ -119,7 +130,7 @@ class _ShotDetector:
             return
         for sample in candidate.samples.items if candidate else ():
             shot.add(sample)
-        self._candidate = None if away < BUMPED else _Shot(self._grid, frame, luma)
+        self._candidate = None if away < BUMPED else _Shot(self._grid, frame, image)
         if self._candidate is None:
             shot.checks += 1
             shot.add(frame)
@@ -156,8 +167,8 @@ class _ShotDetector:
         if shot.checks > 1 or len(shot.samples.items) >= CONFIRMATIONS:
             if self._travel < TRAVEL and not self._warned:
                 self._observer.notice(
-                    f"the view changes at about {new.first.time:.1f} s (a cut, or the camera "
-                    "was moved); the background is learnt anew from there"
+                    f"the view changes at about {new.first.time:.1f} s (a cut, a moved camera "
+                    "or night mode); the background is learnt anew from there"
                 )
             yield Stretch(shot.samples.items, self._continues, shot.last, new)
             self._start, self._continues = new.first.index, False

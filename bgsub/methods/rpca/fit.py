@@ -141,7 +141,7 @@ def _align(images: Floats, count: int) -> list[Pose]:
 
 
 def _with_colour(images: Floats) -> Floats:
-    """The images, with the others' colours for those that have none, as in night mode."""
+    """The images, with the others' colours for those that have none, such as a gray reference."""
     colour = np.array([colourfulness(image) for image in images])
     gray = colour < GRAY * colour.max()
     if gray.any():
