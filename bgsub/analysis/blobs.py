@@ -1,13 +1,63 @@
-"""Measure the connected parts of a mask."""
+"""Find and measure the connected parts of a mask."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from bgsub.frames import Mask
 
 
-class Blob(NamedTuple):
+class Box(NamedTuple):
+    """A rectangle of pixels, without its right column and its bottom row."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """Its rows and columns in an image that holds it."""
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def area(self) -> int:
+        """Its number of pixels."""
+        return (self.bottom - self.top) * (self.right - self.left)
+
+    def union(self, other: "Box") -> "Box":
+        """The smallest box around both."""
+        return Box(
+            min(self.left, other.left),
+            min(self.top, other.top),
+            max(self.right, other.right),
+            max(self.bottom, other.bottom),
+        )
+
+    def grown(self, margin: int) -> "Box":
+        """The box with a margin on every side."""
+        return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
+
+    def moved(self, right: int, down: int) -> "Box":
+        """The same box in another place."""
+        return Box(self.left + right, self.top + down, self.right + right, self.bottom + down)
+
+    def scaled(self, across: float, down: float) -> "Box":
+        """The same box in a frame that is so many times as wide and as high."""
+        zooms = across, down, across, down
+        return Box(*(round(edge * zoom) for edge, zoom in zip(self, zooms, strict=True)))
+
+
+class Measures(NamedTuple):
     """Centroid, area and bounding box. The centre of the top left pixel is at x = y = 0."""
 
     x: float
@@ -18,22 +68,92 @@ class Blob(NamedTuple):
     width: int
     height: int
 
+    @property
+    def box(self) -> Box:
+        """The bounding box."""
+        return Box(self.left, self.top, self.left + self.width, self.top + self.height)
 
-def find_blobs(mask: Mask, size: tuple[int, int] | None = None) -> list[Blob]:
-    """The 8-connected blobs, largest first, measured in a frame of `size` (width, height)."""
-    x0, y0, box_width, box_height = cv2.boundingRect(mask)
-    if box_width == 0:
+
+@dataclass(eq=False, slots=True)
+class Blob:
+    """Some foreground pixels: those of `box` where `pixels` is 1. `centre` is their x + iy."""
+
+    box: Box
+    pixels: Mask
+    centre: complex
+    area: int
+
+    @classmethod
+    def of(cls, box: Box, pixels: Mask) -> "Blob":
+        """The blob of these pixels, of which there must be some."""
+        sums = cv2.moments(pixels, binaryImage=True)
+        centre = complex(sums["m10"], sums["m01"]) / sums["m00"] + complex(box.left, box.top)
+        return cls(box, pixels, centre, round(sums["m00"]))
+
+    @classmethod
+    def trimmed(cls, box: Box, pixels: Mask) -> "Blob | None":
+        """The blob of these pixels in the smallest box, if there are any."""
+        x, y, width, height = cv2.boundingRect(pixels)
+        tight = Box(x, y, x + width, y + height)
+        return cls.of(tight.moved(box.left, box.top), pixels[tight.slices]) if width else None
+
+    def moved(self, shift: complex) -> "Blob":
+        """The same shape, a whole number of pixels away."""
+        right, down = round(shift.real), round(shift.imag)
+        centre = self.centre + complex(right, down)
+        return Blob(self.box.moved(right, down), self.pixels, centre, self.area)
+
+    def seen_through(self, window: Box) -> Mask:
+        """Its pixels in another box."""
+        return crop(self.pixels, window.moved(-self.box.left, -self.box.top))
+
+    def within(self, watched: Mask) -> "Blob | None":
+        """Its part that lies on a mask of the whole frame."""
+        return Blob.trimmed(self.box, self.pixels & crop(watched, self.box))
+
+    def measures(self, across: float = 1, down: float = 1) -> Measures:
+        """As it would be in a frame that is so many times as wide and as high."""
+        x, y = (self.centre.real + 0.5) * across - 0.5, (self.centre.imag + 0.5) * down - 0.5
+        box = self.box.scaled(across, down)
+        area = max(1, round(self.area * across * down))
+        return Measures(round(x, 2), round(y, 2), area, box.left, box.top, *box.shape[::-1])
+
+
+def find_blobs(mask: Mask) -> list[Blob]:
+    """The 8-connected blobs, largest first."""
+    x0, y0, width, height = cv2.boundingRect(mask)
+    if width == 0:
         return []
-    zoom_x, zoom_y = (size[0] / mask.shape[1], size[1] / mask.shape[0]) if size else (1, 1)
-    box = mask[y0 : y0 + box_height, x0 : x0 + box_width]
-    _, _, stats, centroids = cv2.connectedComponentsWithStats(box)
+    # Tracing outlines is several times as fast as labelling every pixel of a sparse mask.
+    outlines, nesting = cv2.findContours(
+        mask[y0 : y0 + height, x0 : x0 + width],
+        cv2.RETR_CCOMP,
+        cv2.CHAIN_APPROX_SIMPLE,
+        offset=(x0, y0),
+    )
     blobs = []
-    for (left, top, width, height, area), (x, y) in zip(
-        stats[1:].tolist(), centroids[1:].tolist(), strict=True
-    ):
-        west, east = round((x0 + left) * zoom_x), round((x0 + left + width) * zoom_x)
-        north, south = round((y0 + top) * zoom_y), round((y0 + top + height) * zoom_y)
-        centre = (x0 + x + 0.5) * zoom_x - 0.5, (y0 + y + 0.5) * zoom_y - 0.5
-        area = max(1, round(area * zoom_x * zoom_y))
-        blobs.append(Blob(*centre, area, west, north, east - west, south - north))
+    for outline, parent in zip(outlines, nesting[0, :, 3].tolist(), strict=True):
+        if parent < 0:  # The others are the outlines of holes.
+            x, y, width, height = cv2.boundingRect(outline)
+            box, (seed_x, seed_y) = Box(x, y, x + width, y + height), outline[0, 0].tolist()
+            pixels = mask[box.slices].copy()  # It may hold parts of other blobs too.
+            cv2.floodFill(pixels, None, (seed_x - x, seed_y - y), (1,), flags=8)
+            blobs.append(Blob.of(box, (pixels == 1).view(np.uint8)))
     return sorted(blobs, key=lambda blob: -blob.area)
+
+
+def join(blobs: Sequence[Blob]) -> Blob:
+    """Several blobs as one."""
+    box = reduce(Box.union, (blob.box for blob in blobs))
+    pixels = np.zeros(box.shape, np.uint8)
+    for blob in blobs:
+        pixels[blob.box.moved(-box.left, -box.top).slices] |= blob.pixels
+    return Blob.of(box, pixels)
+
+
+def crop(mask: Mask, box: Box) -> Mask:
+    """A box of a mask, with 0 wherever it reaches outside."""
+    part = np.zeros(box.shape, np.uint8)
+    inside = mask[max(0, box.top) : max(0, box.bottom), max(0, box.left) : max(0, box.right)]
+    part[max(0, -box.top) :, max(0, -box.left) :][: len(inside), : inside.shape[1]] = inside
+    return part

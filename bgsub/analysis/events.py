@@ -1,13 +1,62 @@
-"""Turn how much moves in each frame into stretches of time."""
+"""Join the stretches in which things move into events."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
+from bgsub.analysis.blobs import Box
+
 _ROUNDING = 1e-6  # Seconds: five frames at 25 a second must count as 0.2.
+_NOWHERE = Box(0, 0, 0, 0)
 
 
-@dataclass
+@dataclass(eq=False, slots=True)
+class Moment:
+    """A frame: its place in the input, when it starts and ends, and its area of foreground.
+
+    `tick` goes up by one from each frame to the next, and by more across a recorder's pause.
+    """
+
+    tick: int
+    index: int
+    start: float
+    end: float
+    area: float
+
+
+@dataclass(slots=True)
+class Stretch:
+    """Frames with motion. `box` is around all of it, and `marks` around each thing at the peak."""
+
+    first: Moment
+    last: Moment
+    peak: Moment
+    box: Box
+    marks: tuple[Box, ...]
+
+    @classmethod
+    def at(cls, moment: Moment, box: Box) -> "Stretch":
+        """One thing in one frame."""
+        return cls(moment, moment, moment, box, (box,))
+
+    def absorb(self, other: "Stretch") -> None:
+        """Grow to cover another stretch too."""
+        if other.first.tick < self.first.tick:
+            self.first = other.first
+        if other.last.tick > self.last.tick:
+            self.last = other.last
+        self.box = self.box.union(other.box)
+        if other.peak is self.peak:
+            self.marks = tuple(dict.fromkeys(self.marks + other.marks))
+        elif (other.peak.area, self.peak.tick) > (self.peak.area, other.peak.tick):
+            self.peak, self.marks = other.peak, other.marks
+
+
+@dataclass(frozen=True)
 class Event:
-    """From the start of the first frame with motion to the end of the last, in seconds."""
+    """From the start of the first frame with motion to the end of the last, in seconds.
+
+    `box` and `marks` are as in a `Stretch`.
+    """
 
     start: float
     end: float
@@ -15,41 +64,61 @@ class Event:
     last_frame: int
     peak_area: float
     peak_frame: int
-    seconds_moving: float = 0
+    box: Box = _NOWHERE
+    marks: tuple[Box, ...] = ()
 
 
-class EventFinder:
-    """Joins motion across gaps under `merge_gap`, and keeps what moves for `min_length` in all."""
+class Timeline:
+    """The frames with motion, as unbroken stretches in order. They may be added in any order."""
 
-    def __init__(self, *, min_length: float, merge_gap: float) -> None:
-        self._min_length, self._merge_gap = min_length, merge_gap
-        self._events: list[Event] = []
-        self._moving = False
+    def __init__(self) -> None:
+        self._stretches: list[Stretch] = []
 
-    def add(self, index: int, time: float, area: float) -> None:
-        """Take in the next frame, of which `area` is foreground."""
-        was_moving = self._moving
-        self._end_frame(time)
-        if area == 0:
-            return
-        gap = time - self._events[-1].end if self._events else float("inf")
-        if not was_moving and gap >= self._merge_gap - _ROUNDING:
-            self._events.append(Event(time, time, index, index, area, index))
-        event = self._events[-1]
-        event.end, event.last_frame = time, index
-        if area > event.peak_area:
-            event.peak_area, event.peak_frame = area, index
-        self._moving = True
+    def add(self, new: Stretch) -> None:
+        """Take over a stretch, and join it to those that it touches."""
+        stretches = self._stretches
+        at = bisect_left(stretches, new.first.tick - 1, key=lambda each: each.last.tick)
+        while at < len(stretches) and stretches[at].first.tick <= new.last.tick + 1:
+            new.absorb(stretches.pop(at))
+        stretches.insert(at, new)
 
-    def finish(self, end: float) -> list[Event]:
-        """The events of footage whose last frame lasts until `end`."""
-        self._end_frame(end)
-        return [e for e in self._events if e.seconds_moving >= self._min_length - _ROUNDING]
+    @property
+    def frames(self) -> int:
+        """How many frames have motion."""
+        return sum(each.last.tick - each.first.tick + 1 for each in self._stretches)
 
-    def _end_frame(self, time: float) -> None:
-        """At a variable rate, only the next frame tells how long the last one lasted."""
-        if self._moving:
-            event = self._events[-1]
-            event.seconds_moving += time - event.end
-            event.end = time
-        self._moving = False
+    def events(
+        self, *, min_length: float, merge_gap: float, zoom: tuple[float, float]
+    ) -> list[Event]:
+        """Join motion across gaps under `merge_gap`, and keep what lasts `min_length` in all.
+
+        The events are measured in a frame that is `zoom` times as wide and as high.
+        """
+        groups: list[list[Stretch]] = []
+        for each in self._stretches:
+            if not groups or each.first.start - groups[-1][-1].last.end >= merge_gap - _ROUNDING:
+                groups.append([])
+            groups[-1].append(each)
+        return [
+            _event(group, zoom)
+            for group in groups
+            if sum(each.last.end - each.first.start for each in group) >= min_length - _ROUNDING
+        ]
+
+
+def _event(group: list[Stretch], zoom: tuple[float, float]) -> Event:
+    whole = Stretch.at(group[0].peak, group[0].marks[0])
+    for each in group:
+        whole.absorb(each)
+    first, last, peak = whole.first, whole.last, whole.peak
+    area, marks = peak.area * zoom[0] * zoom[1], tuple(mark.scaled(*zoom) for mark in whole.marks)
+    return Event(
+        first.start,
+        last.end,
+        first.index,
+        last.index,
+        area,
+        peak.index,
+        whole.box.scaled(*zoom),
+        marks,
+    )

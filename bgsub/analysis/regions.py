@@ -13,8 +13,10 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def draw_shape(numbers: Sequence[float], size: tuple[int, int]) -> Mask:
-    """The mask of `x, y, w, h`, or of a polygon's `x1, y1, x2, y2, ...`, in a frame of `size`."""
+    """The mask of a circle `x, y, r`, of `x, y, w, h` or of `x1, y1, x2, y2, ...` at `size`."""
     width, height = size
+    if len(numbers) == 3:
+        return _draw_circle(numbers, size)
     if len(numbers) == 4:
         x, y, w, h = numbers
         corners = np.array([[x, y], [x + w, y + h]])
@@ -32,6 +34,15 @@ def draw_shape(numbers: Sequence[float], size: tuple[int, int]) -> Mask:
     return mask
 
 
+def _draw_circle(numbers: Sequence[float], size: tuple[int, int]) -> Mask:
+    """Its rim may reach outside the frame, as an arena's often does."""
+    (x, y, radius), (width, height) = numbers, size
+    if not (0 <= x <= width and 0 <= y <= height):
+        raise InputError(f"the circle's centre {x:g},{y:g} is outside the {width}×{height} frame")
+    rows, columns = np.ogrid[:height, :width]
+    return np.where(np.hypot(columns - x, rows - y) <= radius, np.uint8(255), np.uint8(0))
+
+
 def combine(regions: Sequence[Mask], excluded: Sequence[Mask], size: tuple[int, int]) -> Mask:
     """What lies in some region (anywhere, if there is none) and in no exclusion, at `size`."""
     watched = np.any(regions, axis=0) if regions else np.ones(excluded[0].shape, bool)
@@ -43,11 +54,9 @@ def combine(regions: Sequence[Mask], excluded: Sequence[Mask], size: tuple[int, 
     return np.where(scaled >= 128, np.uint8(255), np.uint8(0))
 
 
-def preview(scene: Pixels, watched: Mask | None, size: tuple[int, int]) -> Pixels:
-    """An 8-bit scene at `size` under a grid of coordinates, dimmed where it isn't watched."""
-    picture = cv2.resize(scene, size)
-    if picture.ndim == 2:
-        picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
+def draw_preview(picture: Pixels, watched: Mask | None) -> None:
+    """Draw a grid of coordinates over an 8-bit RGB image, and dim what isn't watched."""
+    size = picture.shape[1], picture.shape[0]
     font_size = max(0.35, max(size) / 2400)
     if watched is not None:
         inside = cv2.resize(watched, size, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -63,4 +72,3 @@ def preview(scene: Pixels, watched: Mask | None, size: tuple[int, int]) -> Pixel
         for colour, shift in ((0, 0, 0), 1), ((255, 255, 255), 0):
             origin = x + shift, y + shift
             cv2.putText(picture, str(number), origin, _FONT, font_size, colour, 1, cv2.LINE_AA)
-    return picture

@@ -60,6 +60,16 @@ def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
     return convert
 
 
+def valid(parse: Callable[[str], object]) -> Callable[[str], str]:
+    """As `checked`, for an argument that stays text."""
+
+    def keep(text: str) -> str:
+        parse(text)
+        return text
+
+    return checked(keep)
+
+
 def path(text: str) -> Path:
     """A path. An empty one, as from an unset variable, must not stand for the current folder."""
     if not text:

@@ -37,6 +37,8 @@ def say_motion(summary: Mapping[str, Any]) -> None:
     if moving := summary["frames_with_motion"]:
         events = counted(summary["events"], "event")
         say(f"Motion in {counted(moving, 'frame')} ({moving / summary['frames']:.0%}), {events}")
+    elif showing := summary.get("frames_with_foreground"):
+        say(f"Nothing moves from its place; there is foreground in {counted(showing, 'frame')}")
     else:
         say("Nothing moves")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bgsub.io.sources import Footage, Position, open_source
 from bgsub.io.sources.files import StrPath
-from bgsub.jobs.options import Options, Region
+from bgsub.jobs.options import Options, Region, parse_pixel_size
 
 if TYPE_CHECKING:
     from bgsub.io.truth import Truth
@@ -39,6 +39,9 @@ def describe(options: Options) -> dict[str, Any]:
         "regions": [_describe_region(region) for region in options.regions],
         "exclude": [_describe_region(region) for region in options.exclude],
         "reference": None if options.reference is None else _describe_file(options.reference),
+        "count": options.count and int(options.count),
+        "zones": {name: _describe_region(zone) for name, zone in options.zones.items()},
+        "pixel_size": options.pixel_size and list(parse_pixel_size(options.pixel_size)),
     }
 
 

@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from numbers import Real
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from bgsub.engine.settings import METHODS, Method, Settings
 from bgsub.errors import InputError
@@ -29,11 +29,20 @@ OUTPUTS = {
     "stacks": ("background.tif", "foreground.tif"),
     "cutout": ("cutout.mov",),
     "objects": ("objects.csv",),
+    "tracks": ("tracks.csv", "track_totals.csv", "tracks.png"),
     "events": ("events.csv",),
     "clips": ("clips/",),
     "regions": ("regions.png",),
 }
 DEFAULT_OUTPUTS = ("background", "mask", "side-by-side")
+
+
+class Circle(NamedTuple):
+    """A region that was given as circle:x,y,r. Three bare numbers are more likely a slip."""
+
+    x: float
+    y: float
+    radius: float
 
 
 @dataclass(frozen=True)
@@ -53,11 +62,14 @@ class Options:
     reference: StrPath | None = None
     min_event: float = 0.2
     merge_gap: float = 2.0
+    count: int | None = None
+    zones: Mapping[str, Region] = field(default_factory=dict)
+    pixel_size: str | None = None
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Self:
         """The options among a call's or a command line's arguments. None leaves the default."""
-        given = (field.name for field in fields(cls) if values.get(field.name) is not None)
+        given = (each.name for each in fields(cls) if values.get(each.name) is not None)
         return cls(**{name: values[name] for name in given})
 
     def __post_init__(self) -> None:
@@ -73,6 +85,19 @@ class Options:
             if isinstance(given, str | PathLike) or any(isinstance(x, Real) for x in given):
                 given = [given]
             object.__setattr__(self, name, tuple(map(parse_region, given)))
+        if self.count is not None and not (isinstance(self.count, Integral) and self.count > 0):
+            raise InputError(f"count must be a whole number above 0, not {self.count!r}")
+        object.__setattr__(self, "zones", parse_zones(self.zones))
+        parse_pixel_size(self.pixel_size)
+
+    @property
+    def implied_outputs(self) -> list[str]:
+        """What is written unasked, since these options would otherwise go unchecked or unused."""
+        implied = {
+            "regions": self.regions or self.exclude or self.zones,
+            "tracks": self.count or self.zones or self.pixel_size,
+        }
+        return [name for name, reason in implied.items() if reason]
 
     @property
     def settings(self) -> Settings:
@@ -84,7 +109,7 @@ class Options:
     @property
     def files(self) -> list[Path]:
         """The reference and the mask images."""
-        named = (self.reference, *self.regions, *self.exclude)
+        named = (self.reference, *self.regions, *self.exclude, *self.zones.values())
         return [Path(name) for name in named if isinstance(name, str | PathLike)]
 
 
@@ -104,23 +129,71 @@ def parse_names(names: str | Iterable[str], known: Collection[Name], kind: str) 
 
 
 def parse_region(region: Region) -> tuple[float, ...] | Path:
-    """`x, y, w, h`; a polygon's `x1, y1, x2, y2, ...`; or the absolute path of a mask image."""
+    """`x, y, w, h`; a polygon's `x1, y1, x2, y2, ...`; a circle; or a mask image's whole path."""
+    if isinstance(region, Circle):
+        return region
+    if isinstance(region, str) and region.lower().startswith("circle:"):
+        match _numbers(region.partition(":")[2]):
+            case x, y, radius if radius >= 1:
+                return Circle(x, y, radius)
+        raise InputError(f"a circle is circle:x,y,r with a radius of 1 or more, not {region!r}")
     if isinstance(region, PathLike) or (isinstance(region, str) and _names_a_file(region)):
         return Path(region).absolute()
+    numbers = _numbers(region)
+    if len(numbers) < 4 or len(numbers) % 2:
+        raise InputError(
+            "a region is x,y,w,h, a polygon x1,y1,x2,y2,x3,y3,..., circle:x,y,r or a mask image, "
+            f"not {region!r}"
+        )
+    if len(numbers) == 4 and min(numbers[2:]) < 1:
+        raise InputError(f"the region {region!r} is empty: its width and height must be 1 or more")
+    return numbers
+
+
+def parse_zones(zones: Mapping[str, Region] | Iterable[str] | str) -> dict[str, Region]:
+    """Regions by their names, from a mapping or from texts of the form NAME=REGION."""
+    if isinstance(zones, Mapping):
+        named = list(zones.items())
+    else:
+        texts = [zones] if isinstance(zones, str) else zones
+        named = [str(text).partition("=")[::2] for text in texts]
+    parsed: dict[str, Region] = {}
+    for given, region in named:
+        name = str(given).strip()
+        if not (name and name.isprintable()) or (isinstance(region, str) and not region):
+            raise InputError(f"a zone is NAME=REGION, as in nest=10,20,80,60, not {given!r}")
+        if name in parsed:
+            raise InputError(f"two zones are named {name!r}; give each a name of its own")
+        parsed[name] = parse_region(region)
+    return parsed
+
+
+def parse_pixel_size(text: str | None) -> tuple[float, str]:
+    """A pixel's length and its unit, from 0.8mm or from a length over its pixels, 40cm/500."""
+    if text is None:
+        return 1, "px"
+    found = re.fullmatch(
+        r"\s*([\d.]+(?:e-?\d+)?)\s*([^\W\d]+)\s*(?:/\s*([\d.]+)(?:px)?)?", str(text)
+    )
+    match found and (found[2], *_numbers(f"{found[1]} {found[3] or 1}")):
+        case str(unit), float(length), float(pixels) if length > 0 and pixels > 0:
+            return length / pixels, unit
+    raise InputError(
+        f"a pixel's size is a length with its unit, as in 0.8mm, or 40cm/500 if 500 pixels are "
+        f"40 cm; not {text!r}"
+    )
+
+
+def _numbers(region: str | Sequence[float] | Sequence[Sequence[float]]) -> tuple[float, ...]:
+    """The numbers in a text or a list; none unless all are finite."""
     try:
         if isinstance(region, str):
             numbers = tuple(map(float, re.findall(r"[^\s,;:()\[\]]+", region)))
         else:
             numbers = tuple(float(number) for part in region for number in _coordinates(part))
     except (TypeError, ValueError):
-        numbers = ()
-    if len(numbers) < 4 or len(numbers) % 2 or not all(map(math.isfinite, numbers)):
-        raise InputError(
-            f"a region is x,y,w,h, a polygon x1,y1,x2,y2,x3,y3,... or a mask image, not {region!r}"
-        )
-    if len(numbers) == 4 and min(numbers[2:]) < 1:
-        raise InputError(f"the region {region!r} is empty: its width and height must be 1 or more")
-    return numbers
+        return ()
+    return numbers if all(map(math.isfinite, numbers)) else ()
 
 
 def _names_a_file(text: str) -> bool:

@@ -1,25 +1,30 @@
 """Feed one input's separations to the outputs that --write names."""
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from bgsub.analysis.events import Event, EventFinder
+from bgsub.analysis.events import Event
+from bgsub.analysis.motion import Motion
 from bgsub.engine.observer import NoticeLog, Observer
 from bgsub.frames import Mask, Picture, Separation, VideoInfo
 from bgsub.io import video
 from bgsub.io.outputs import Output
 from bgsub.io.outputs.clips import write_clips
-from bgsub.io.outputs.measurements import Motion, Objects, write_events
-from bgsub.io.outputs.stills import MaskImages, PlateImage, RegionPreview
+from bgsub.io.outputs.measurements import Objects, write_events
+from bgsub.io.outputs.sightings import open_sightings
+from bgsub.io.outputs.stills import MaskImages, Plate, PlateImage, RegionPreview
+from bgsub.io.outputs.tracks import Tracks
 from bgsub.io.outputs.videos import Video
 from bgsub.io.results import Summary
 from bgsub.io.sources import Footage, open_source
-from bgsub.jobs.options import OUTPUTS, Options
-from bgsub.jobs.separate import Input
+from bgsub.jobs.options import OUTPUTS, Options, parse_pixel_size
+from bgsub.jobs.separate import Input, within
+from bgsub.render import marks
 from bgsub.render.display import Display
 from bgsub.render.renderer import Renderer
 
@@ -29,12 +34,15 @@ RAW = "raw.mp4"  # A camera's own frames.
 
 
 class Filmed(Protocol):
-    """Footage or a camera. The last two are known once its frames have been read."""
+    """Footage or a camera. `duration` and `damage` are known once its frames have been read."""
 
     info: VideoInfo
     full_size: tuple[int, int]
     duration: float | None
     damage: str | None
+
+    def time_of_day(self, index: int, time: float) -> datetime | None:
+        """When the frame of this index and time was taken, if that is known."""
 
 
 @dataclass
@@ -46,32 +54,46 @@ class OutputWriter:
     options: Options
     watched: Mask | None
     folder: Path
+    zones: Mapping[str, Mask] = field(default_factory=dict)
 
     def write(
         self, separations: Generator[Separation, None, None], names: Collection[str], log: NoticeLog
     ) -> Summary:
-        """Write the named outputs, and say what was found."""
+        """Write the named outputs, and say what was found. No region may have cut the masks yet."""
         footage, options = self.footage, self.options
-        finder = EventFinder(min_length=options.min_event, merge_gap=options.merge_gap)
-        motion = Motion(finder, footage.full_size)
+        motion = self._motion
         with ExitStack() as cleanup:
-            opened = (output for name in names for output in self._open(name))
-            outputs = [motion, *(cleanup.enter_context(closing(output)) for output in opened)]
+            opened = (output for name in names for output in self._open(name, names))
+            outputs = [cleanup.enter_context(closing(output)) for output in opened]
+            if "tracks" in names:
+                tracks = Tracks(motion, cleanup.enter_context(open_sightings()), self._zoom)
+                outputs += [tracks, plate := Plate()]
             cleanup.enter_context(closing(separations))
-            for separation in counted(separations, "separating", footage.info.expected_frames, log):
+            for whole in counted(separations, "separating", footage.info.expected_frames, log):
+                motion.add(whole)
+                separation = within(self.watched, whole)
                 for output in outputs:
                     output.write(separation)
+            motion.finish(end := motion.first.start + (footage.duration or 0))
             for output in outputs:
-                output.finish(motion.start + (footage.duration or 0))
+                output.finish(end)
+                output.close()
+            if "tracks" in names:
+                self._save_tracks(tracks, plate, log)
+                if "overlay" in names and not self._is_live:
+                    tracks.label(self.path("overlay"), footage.info.fps, end)
 
+        events = motion.timeline.events(
+            min_length=options.min_event, merge_gap=options.merge_gap, zoom=self._zoom
+        )
         if "events" in names:
-            write_events(self.path("events"), motion.events)
+            write_events(self.path("events"), events, footage.time_of_day)
         if "clips" in names:
-            self._write_clips(motion.events, log)
+            self._write_clips(events, log)
         return {
             "input": footage.info.name,
             "frames": motion.frames,
-            "first_frame": motion.first_frame,
+            "first_frame": motion.first.index,
             "width": footage.info.width,
             "height": footage.info.height,
             "input_width": footage.full_size[0],
@@ -81,8 +103,9 @@ class OutputWriter:
             "duration": round(footage.duration or 0, 6),
             "complete": footage.damage is None,
             "damage": footage.damage,
-            "frames_with_motion": motion.frames_with_motion,
-            "events": len(motion.events),
+            "frames_with_motion": motion.timeline.frames,
+            "frames_with_foreground": motion.frames_with_foreground,
+            "events": len(events),
             "notices": log.notices,
         }
 
@@ -99,13 +122,26 @@ class OutputWriter:
     def _renderer(self) -> Renderer:
         return Renderer(self.display)
 
-    def _open(self, name: str) -> Iterator[Output]:
-        """What takes in the frames for a name. Events and clips need only what `Motion` finds."""
+    @cached_property
+    def _motion(self) -> Motion:
+        return Motion((self.footage.info.height, self.footage.info.width), self.watched)
+
+    @property
+    def _is_live(self) -> bool:
+        return not isinstance(self.footage, Footage)
+
+    @property
+    def _zoom(self) -> tuple[float, float]:
+        """How many times as wide and as high as the masks the input is."""
+        width, height = self.footage.full_size
+        return width / self.footage.info.width, height / self.footage.info.height
+
+    def _open(self, name: str, names: Collection[str]) -> Iterator[Output]:
+        """What takes in the frames for one of the names. Events and clips need only `Motion`."""
         path, fps, size = self.path(name), self.footage.info.fps, self.footage.full_size
 
         def film(render: Callable[[Separation], Picture], encoding: video.Encoding) -> Video:
-            live = not isinstance(self.footage, Footage)
-            return Video(video.VideoWriter(path, fps, encoding, survive_kill=live), render)
+            return Video(video.VideoWriter(path, fps, encoding, survive_kill=self._is_live), render)
 
         match name:
             case "raw.mp4":
@@ -118,6 +154,8 @@ class OutputWriter:
                 yield film(self._renderer.side_by_side, video.FOOTAGE)
             case "foreground":
                 yield film(self._renderer.foreground, video.FOOTAGE)
+            case "overlay" if "tracks" in names and self._is_live:
+                yield film(self._overlay_with_ids, video.FOOTAGE)
             case "overlay":
                 yield film(self._renderer.overlay, video.FOOTAGE)
             case "cutout":
@@ -127,14 +165,34 @@ class OutputWriter:
             case "plate" if self.options.scale == 1:
                 yield PlateImage(path, self.display)
             case "objects":
-                yield Objects(path, size)
+                yield Objects(path, self._zoom)
             case "regions":
-                yield RegionPreview(path, self.display, self.watched, size)
+                yield RegionPreview(path, self.display, self.watched, self.zones, size)
             case "stacks":
                 from bgsub.io.outputs.stacks import Stack  # tifffile is slow to import.
 
                 for file in OUTPUTS[name]:
                     yield Stack(self.folder / file, Path(file).stem, fps)
+
+    def _overlay_with_ids(self, separation: Separation) -> Picture:
+        """With the ids known so far, since a recording cannot wait for hindsight."""
+        boxes = {thing.id: blob.box for thing, blob in self._motion.seen if thing.id}
+        return marks.label(self._renderer.overlay(separation), boxes)
+
+    def _save_tracks(self, tracks: Tracks, plate: Plate, observer: Observer) -> None:
+        wanted = self.options.count
+        tracks.save(
+            [self.folder / file for file in OUTPUTS["tracks"]],
+            marks.canvas(self.display.levels(plate.image()), self.footage.full_size),
+            count=wanted,
+            zones=self.zones,
+            pixel_size=parse_pixel_size(self.options.pixel_size),
+        )
+        if wanted and tracks.count < wanted:
+            observer.notice(
+                f"found {tracks.count} of the {wanted} animals; one that never leaves its place "
+                "needs --reference, and a faint one a higher --sensitivity"
+            )
 
     def _write_clips(self, events: Sequence[Event], observer: Observer) -> None:
         start, end, fps = self.options.start, self.options.end, self.options.fps

@@ -1,7 +1,7 @@
 """One input, from its file to a folder of results."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from bgsub.engine.observer import NoticeLog, Observer
@@ -13,7 +13,14 @@ from bgsub.jobs.inputs import location, result_name
 from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Options, Region, parse_outputs
 from bgsub.jobs.outputs import OutputWriter
 from bgsub.jobs.plate import write_full_size_plate
-from bgsub.jobs.separate import Input, open_footage, repeatable, separations, watched_area
+from bgsub.jobs.separate import (
+    Input,
+    open_footage,
+    repeatable,
+    separations,
+    watched_area,
+    zone_masks,
+)
 from bgsub.jobs.update import update
 
 
@@ -36,6 +43,9 @@ def run(
     reference: StrPath | None = None,
     min_event: float = 0.2,
     merge_gap: float = 2.0,
+    count: int | None = None,
+    zones: Mapping[str, Region] | None = None,
+    pixel_size: str | None = None,
     observer: Observer | None = None,
 ) -> Result:
     """Do what `bgsub run` does for one input.
@@ -53,6 +63,12 @@ def run(
     method, gray, scale, fps, start, end, sensitivity, min_area, regions, exclude, reference, \
     min_event, merge_gap, observer
         As in `separate`.
+    count : int, optional
+        How many animals there are. It gives that many tracks, each with a row in every frame.
+    zones : dict, optional
+        Regions by their names. Each track's time in them and its entries are added up.
+    pixel_size : str, optional
+        For distances and speeds in real units: "0.8mm", or "40cm/500" if 500 pixels are 40 cm.
 
     Returns
     -------
@@ -82,16 +98,21 @@ def run_into(
     """Write the outputs that the folder at `path` still lacks, or with `overwrite` all of them."""
     began = time.perf_counter()
     footage = open_footage(source, options)
-    watched = watched_area(footage, options)
-    if watched is not None and "regions" not in write:
-        write = [*write, "regions"]
+    watched, zones = watched_area(footage, options), zone_masks(footage, options)
+    write = [*write, *options.implied_outputs]
 
     def make(drafts: Path, names: Sequence[str]) -> Summary:
-        writer, log = OutputWriter(source, footage, options, watched, drafts), NoticeLog(observer)
+        paired = "tracks", "overlay"  # The overlay shows the tracks' ids, so both are made anew.
+        if set(paired) <= set(write) and set(paired) & set(names):
+            names = list(dict.fromkeys([*names, *paired]))
+        writer = OutputWriter(source, footage, options, watched, drafts, zones)
+        log = NoticeLog(observer)
         if footage.info.fps_assumed:
-            rate = footage.info.fps
-            log.notice(f"no frame rate is stated, so times assume {rate:g} a second; see --fps")
-        findings = writer.write(separations(footage, options, watched, log), names, log)
+            log.notice(
+                f"no frame rate is stated, so times assume {footage.info.fps:g} a second, "
+                "as do speeds; see --fps"
+            )
+        findings = writer.write(separations(footage, options, None, log), names, log)
         if "plate" in names and options.scale != 1:
             write_full_size_plate(writer, findings["frames"], log)
         seconds = time.perf_counter() - began

@@ -63,7 +63,7 @@ def separate(
         Blobs of fewer of the input's pixels are dropped.
     regions, exclude : list
         Where foreground counts, and where it does not: each a rectangle (x, y, w, h), a list of
-        corners, or the path of a mask image.
+        corners, "circle:x,y,r", or the path of a mask image.
     reference : path, optional
         A picture or clip of the empty scene.
     min_event, merge_gap : float
@@ -124,6 +124,17 @@ def watched_area(footage: Footage, options: Options) -> Mask | None:
         raise InputError(f"{footage.info.name}: {error}") from None
 
 
+def zone_masks(footage: Footage, options: Options) -> dict[str, Mask]:
+    """Each zone by its name, at the input's size."""
+    masks = {}
+    for name, zone in options.zones.items():
+        try:
+            masks[name] = _region_mask(zone, footage.full_size)
+        except InputError as error:
+            raise InputError(f"{footage.info.name}, zone {name}: {error}") from None
+    return masks
+
+
 def separations(
     source: Source, options: Options, watched: Mask | None, observer: Observer
 ) -> Generator[Separation, None, None]:
@@ -135,7 +146,12 @@ def separations(
     )
     with closing(separate_source(source, options.settings, observer, reference=empty)) as stream:
         for each in stream:
-            yield (each if watched is None else replace(each, mask=each.mask & watched))
+            yield within(watched, each)
+
+
+def within(watched: Mask | None, separation: Separation) -> Separation:
+    """A separation without the foreground that isn't watched."""
+    return separation if watched is None else replace(separation, mask=separation.mask & watched)
 
 
 def _empty_pictures(path: StrPath, options: Options, source: Source) -> list[Picture]:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from time import monotonic
 
 from bgsub.errors import InputError
@@ -98,7 +99,7 @@ class Camera:
 
     def frames(self) -> Generator[Frame, None, None]:
         """The frames that were not dropped, numbered from 0. Sets `duration` and `damage`."""
-        self._heard = monotonic()
+        self._heard, self._began = monotonic(), datetime.now(UTC)
         self._started.set()
         index, time = 0, 0.0
         while waiting := self._next():
@@ -114,6 +115,10 @@ class Camera:
             raise self._error
         elif outage := self.outage:
             self.damage = f"{self._name}: {outage.cause}; no frame came after {outage.start:.1f} s"
+
+    def time_of_day(self, index: int, time: float) -> datetime:
+        """When the frame of this index and time came, by this machine's clock."""
+        return (self._began + timedelta(seconds=time)).astimezone()
 
     def stop(self) -> None:
         """End `frames` after those that have come. A signal handler may call this."""

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bgsub.analysis.events import Event
-from bgsub.frames import Frame, Picture
+from bgsub.frames import Frame, Picture, Pixels
 from bgsub.imaging.pictures import resize
 from bgsub.io.images import write_image
 from bgsub.io.sound import add_sound
 from bgsub.io.video import VideoWriter
+from bgsub.render import marks
 from bgsub.render.display import Display
 
 PADDING = 1.0  # Seconds before and after each event.
@@ -66,7 +67,7 @@ class _Clip:
         picture = display.show(frame.picture)
         self.video.write(picture, frame.time)
         if frame.index == self.event.peak_frame:
-            write_image(self._path.with_suffix(".jpg"), _thumbnail(picture).array())
+            write_image(self._path.with_suffix(".jpg"), _thumbnail(picture, self.event))
 
     def finish(self, end: float) -> tuple[Path, float, float]:
         end = min(end, self.event.end + PADDING)  # The next frame may come hours later.
@@ -75,7 +76,9 @@ class _Clip:
         return self._path, self._start, end
 
 
-def _thumbnail(picture: Picture) -> Picture:
+def _thumbnail(picture: Picture, event: Event) -> Pixels:
     height, width = picture.shape
     zoom = min(1, THUMBNAIL_WIDTH / width)
-    return resize(picture, round(width * zoom), max(1, round(height * zoom)))
+    image = resize(picture, round(width * zoom), max(1, round(height * zoom))).array()
+    marks.draw_boxes(image, (box.scaled(zoom, zoom) for box in event.marks))
+    return image

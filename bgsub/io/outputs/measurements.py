@@ -1,32 +1,31 @@
-"""Outputs that are numbers, all in the input's own pixels."""
+"""Tables of blobs and of events, in the input's own pixels."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
-import cv2
-
-from bgsub.analysis.blobs import Blob, find_blobs
-from bgsub.analysis.events import Event, EventFinder
+from bgsub.analysis.blobs import Measures, find_blobs
+from bgsub.analysis.events import Event
 from bgsub.frames import Separation
 from bgsub.io.outputs import Output
 from bgsub.io.tables import write_table
 
 
 class Objects(Output):
-    """A row for each blob of each frame."""
+    """A row for each blob of each frame. The input is `zoom` times as wide and as high."""
 
-    def __init__(self, path: Path, size: tuple[int, int]) -> None:
-        self._size = size
+    def __init__(self, path: Path, zoom: tuple[float, float]) -> None:
+        self._zoom = zoom
         self._file = path.open("w", newline="", encoding="utf-8")
         self._table = csv.writer(self._file)
-        self._table.writerow(["frame", "time", *Blob._fields])
+        self._table.writerow(["frame", "time", *Measures._fields])
 
     def write(self, separation: Separation) -> None:
         self._table.writerows(
-            [separation.index, round(separation.time, 6), round(x, 2), round(y, 2), *rest]
-            for x, y, *rest in find_blobs(separation.mask, self._size)
+            [separation.index, round(separation.time, 6), *blob.measures(*self._zoom)]
+            for blob in find_blobs(separation.mask)
         )
 
     def finish(self, end: float) -> None:
@@ -37,31 +36,19 @@ class Objects(Output):
             self._file.close()
 
 
-class Motion(Output):
-    """Counts frames and finds events. It writes no file: the summary and the clips draw on it."""
+def write_events(
+    path: Path, events: Iterable[Event], time_of_day: Callable[[int, float], datetime | None]
+) -> None:
+    """Save a row for each event. `time_of_day` takes a frame's index and time."""
 
-    def __init__(self, finder: EventFinder, size: tuple[int, int]) -> None:
-        self._finder, self._pixels = finder, size[0] * size[1]
-        self.frames = self.frames_with_motion = 0
-        self.first_frame, self.start = 0, 0.0
-        self.events: list[Event] = []
+    def row(event: Event) -> list[object]:
+        clock = time_of_day(event.first_frame, event.start)
+        return [
+            *(round(event.start, 6), round(event.end, 6), event.first_frame, event.last_frame),
+            round(event.peak_area),
+            *(event.box.left, event.box.top, *event.box.shape[::-1]),
+            clock.isoformat(timespec="seconds") if clock else "",
+        ]
 
-    def write(self, separation: Separation) -> None:
-        if self.frames == 0:
-            self.first_frame, self.start = separation.index, separation.time
-        area = cv2.countNonZero(separation.mask) * self._pixels / separation.mask.size
-        self._finder.add(separation.index, separation.time, area)
-        self.frames += 1
-        self.frames_with_motion += area > 0
-
-    def finish(self, end: float) -> None:
-        self.events = self._finder.finish(end)
-
-
-def write_events(path: Path, events: Iterable[Event]) -> None:
-    """Save a row for each event."""
-    rows = (
-        [round(e.start, 6), round(e.end, 6), e.first_frame, e.last_frame, round(e.peak_area)]
-        for e in events
-    )
-    write_table(path, ["start", "end", "first_frame", "last_frame", "peak_area"], rows)
+    columns = ["start", "end", "first_frame", "last_frame", "peak_area"]
+    write_table(path, [*columns, "left", "top", "width", "height", "time_of_day"], map(row, events))

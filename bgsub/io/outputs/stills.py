@@ -1,16 +1,18 @@
 """Outputs that are images: exact masks, the clean plate and the preview of the regions."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from bgsub.analysis import regions
-from bgsub.frames import Mask, Picture, Separation
+from bgsub.frames import Mask, Picture, Pixels, Separation
 from bgsub.imaging.pictures import median_picture
 from bgsub.imaging.sampling import Sampler
 from bgsub.io.images import write_image
 from bgsub.io.outputs import Output
 from bgsub.io.write_queue import WriteQueue
+from bgsub.render import marks
 from bgsub.render.display import Display
 
 # The fewest and the most backgrounds that a plate is the median of, and their memory.
@@ -36,11 +38,10 @@ class MaskImages(Output):
         self._queue.close()
 
 
-class PlateImage(Output):
+class Plate(Output):
     """The median of backgrounds spread evenly over the clip, however long it turns out to be."""
 
-    def __init__(self, path: Path, display: Display) -> None:
-        self._path, self._display = path, display
+    def __init__(self) -> None:
         self._samples = Sampler[Picture](PLATE_SAMPLES[-1])
 
     def write(self, separation: Separation) -> None:
@@ -50,8 +51,20 @@ class PlateImage(Output):
             self._samples.capacity = int(np.clip(fitting, *PLATE_SAMPLES))
             self._samples.offer(separation.index, picture)
 
+    def image(self) -> Pixels:
+        """The plate of the frames so far, in the input's type."""
+        return median_picture(self._samples.items).array()
+
+
+class PlateImage(Plate):
+    """The plate, as a file."""
+
+    def __init__(self, path: Path, display: Display) -> None:
+        super().__init__()
+        self._path, self._display = path, display
+
     def finish(self, end: float) -> None:
-        plate = median_picture(self._samples.items).array()
+        plate = self.image()
         if plate.dtype not in (np.uint8, np.uint16):  # PNG holds no other type.
             import tifffile
 
@@ -62,16 +75,23 @@ class PlateImage(Output):
 
 
 class RegionPreview(Output):
-    """The regions, drawn over the first frame at the input's own size."""
+    """The regions and zones, drawn over the first frame at the input's own size."""
 
     def __init__(
-        self, path: Path, display: Display, watched: Mask | None, size: tuple[int, int]
+        self,
+        path: Path,
+        display: Display,
+        watched: Mask | None,
+        zones: Mapping[str, Mask],
+        size: tuple[int, int],
     ) -> None:
         self._path, self._display, self._watched, self._size = path, display, watched, size
-        self._drawn = False
+        self._zones, self._drawn = zones, False
 
     def write(self, separation: Separation) -> None:
         if not self._drawn:
-            scene = self._display.levels(separation.frame)
-            write_image(self._path, regions.preview(scene, self._watched, self._size))
+            scene = marks.canvas(self._display.levels(separation.frame), self._size)
+            regions.draw_preview(scene, self._watched)
+            marks.outline_zones(scene, self._zones)
+            write_image(self._path, scene)
             self._drawn = True

@@ -4,6 +4,7 @@ import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -169,6 +170,10 @@ class Footage:
         if step == 1:
             self.duration = ended - began
             self.damage = self._describe(self._opening_faults + faults, count)
+
+    def time_of_day(self, index: int, time: float) -> datetime | None:
+        """When the frame of this index and time was taken, if the footage says."""
+        return self._reader.time_of_day(index, time)
 
     def _entries(self, start: Position, step: int, faults: list[str]) -> Entries:
         """The reader's entries, timed by the user's rate if there is one."""

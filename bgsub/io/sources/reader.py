@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -65,6 +66,10 @@ class Reader(ABC):
     def label(self, index: int) -> str:
         """What a message calls this frame."""
         return f"frame {index}"
+
+    def time_of_day(self, index: int, time: float) -> datetime | None:
+        """When the frame of this index and time was taken, if the footage says."""
+        return None
 
     def steady(
         self, read: Callable[[int], Pixels], count: int, start: Position, step: int

@@ -4,12 +4,13 @@ import io
 import logging
 import warnings
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import cv2
 import imagecodecs
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from bgsub.errors import InputError
 from bgsub.frames import Picture, Pixels
@@ -39,6 +40,13 @@ class StillsReader(Reader):
 
     def label(self, index: int) -> str:
         return self.paths[index].name if len(self.paths) > 1 else "the image"
+
+    def time_of_day(self, index: int, time: float) -> datetime | None:
+        path = self.paths[index]
+        with suppress(Damaged), as_damage(), _open(path, path.read_bytes()) as image:
+            tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+            return datetime.strptime(tags[ExifTags.Base.DateTimeOriginal], "%Y:%m:%d %H:%M:%S")
+        return None
 
     def _read(self, index: int) -> Pixels:
         image = read_still(self.paths[index])

@@ -2,6 +2,8 @@
 
 import math
 import re
+from contextlib import suppress
+from datetime import datetime
 from itertools import pairwise
 from statistics import median
 
@@ -17,6 +19,7 @@ from bgsub.io.sources.reader import DEFAULT_FPS
 RESTART = 1.0
 # In MPEG streams, a step forward of more seconds than this may be another recording's clock.
 JUMP = 10.0
+_LIKELY_YEARS = range(1981, 2200)  # A clock that was never set gives 1904, 1970 or 1980.
 
 
 def has_timestamps(container: InputContainer) -> bool:
@@ -60,6 +63,16 @@ def frame_count(container: InputContainer, stream: VideoStream, fps: float) -> i
         return (len(index) if whole else 0 if is_placeholder else stream.frames) or None
     # An edit list hides declared frames, and a fragmented file declares only its first few.
     return (stream.frames if abs(stream.frames - by_time) <= 1 else by_time) or None
+
+
+def began_at(container: InputContainer, stream: VideoStream) -> datetime | None:
+    """The time of day that the file gives for its recording. Apple's own tag has the time zone."""
+    tags = {name.lower(): text for name, text in (stream.metadata | container.metadata).items()}
+    for name in "com.apple.quicktime.creationdate", "creation_time":
+        with suppress(KeyError, ValueError):
+            if (stated := datetime.fromisoformat(tags[name])).year in _LIKELY_YEARS:
+                return stated
+    return None
 
 
 class Clock:

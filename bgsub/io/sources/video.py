@@ -1,8 +1,9 @@
 """Video files, GIFs and anything else that FFmpeg decodes."""
 
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from copy import copy
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -19,7 +20,7 @@ from bgsub.io.sources.planes import Converter
 from bgsub.io.sources.position import Position
 from bgsub.io.sources.reader import Entries, Entry, Reader
 from bgsub.io.sources.schedule import REORDER_DEPTH, Slot, can_schedule, is_intra, schedule
-from bgsub.io.sources.timing import Clock, frame_count, frame_rate, states_rate
+from bgsub.io.sources.timing import Clock, began_at, frame_count, frame_rate, states_rate
 from bgsub.threads import budget
 
 # More threads than this decode little faster, and each holds frames.
@@ -51,6 +52,7 @@ class VideoReader(Reader):
             self._converter = Converter(first, gray, declared)
             self.stretch, self.white = self._converter.stretch(stream), self._converter.white
             self.fps, self.timed = frame_rate(stream, opening), states_rate(container, stream)
+            self._began = began_at(container, stream)
             self.count = frame_count(container, stream, self.fps)
             if (self.count or 0) * fmean(p.size for p in opening) > _SPARSE * path.stat().st_size:
                 self.count = len(opening) + sum(1 for _ in listed)
@@ -88,6 +90,11 @@ class VideoReader(Reader):
                     keyframe = self._keyframe = self._beginning
                 except NeedsOneThread:
                     keyframe, threads = decoding.keyframe, 1
+
+    def time_of_day(self, index: int, time: float) -> datetime | None:
+        with suppress(OverflowError):  # An absurd --fps can put a frame beyond the year 9999.
+            return self._began and self._began + timedelta(seconds=time)
+        return None
 
     def _slots(self, listed: Iterable[Packet]) -> Iterable[Slot]:
         return schedule(listed, copy(self._beginning.clock), self._first_stamp, self._reorder_depth)

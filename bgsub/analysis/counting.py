@@ -1,0 +1,68 @@
+"""With hindsight, join tracks into a known number of animals, and leave out the rest."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+# Only so many of the weightiest tracks are considered, since memory grows with their square.
+MAX_TRACKS = 2000
+# What a second of a thing that never travels is worth, against 1 for one that does. More finds
+# animals that rest throughout, and more curtains.
+RESTING_WORTH = 0.3
+# Seconds of sightings that it takes to make up for a jump of one size, if no time passes in it.
+# More holds on to an animal better, and is slower to find a lost one again.
+JUMP_LOSS = 1.0
+# The same for each factor of e by which the two tracks' sizes differ.
+SIZE_LOSS = 3.0
+
+
+class Span(NamedTuple):
+    """A track in brief: when and where it begins and ends, and the seconds that it was seen."""
+
+    start: float
+    end: float
+    origin: complex
+    destination: complex
+    seconds: float
+    size: float
+    travelled: bool
+
+
+def chains(spans: Sequence[Span], count: int) -> list[list[int]]:
+    """The `count` chains of spans that are worth the most, as their indices in order of time.
+
+    A span is worth its seconds times its size, and each jump to the next costs something. This
+    flow problem is solved as an assignment: each span's end is matched to the start of the next,
+    to a chain's end, or, if the span is left out, to its own start. With fewer spans than
+    `count`, there are fewer chains.
+    """
+    from scipy.optimize import linear_sum_assignment  # Slow to import.
+
+    if not spans:
+        return []
+    columns = [np.array(column) for column in zip(*spans, strict=True)]
+    *_, seconds, size, travelled = columns
+    worth = seconds * size * np.where(travelled, 1, RESTING_WORTH)
+    kept = np.argsort(-worth)[: max(MAX_TRACKS, count)]
+    start, end, origin, destination, _, size, _, worth = (c[kept] for c in (*columns, worth))
+
+    gap = start - end[:, None]
+    unused = np.clip(-gap / (end - start), 0, 1)  # The share that the earlier span overlaps.
+    jump = JUMP_LOSS * np.abs(origin - destination[:, None]) / np.sqrt(1 + np.abs(gap))
+    change = SIZE_LOSS * np.abs(np.log(size / size[:, None])) * np.maximum(size, size[:, None])
+    follows = (start > start[:, None]) & (end > end[:, None])
+
+    n, count = len(kept), min(count, len(kept))
+    links = np.full((n + count, n + count), -np.inf)
+    links[:n, :n] = np.where(follows, worth * (1 - unused) - jump - change, -np.inf)
+    links[n:, :n], links[:n, n:] = worth, 0
+    np.fill_diagonal(links[:n, :n], 0)
+    _, following = linear_sum_assignment(links, maximize=True)
+
+    found: list[list[int]] = []
+    for row in range(n, n + count):
+        found.append([])
+        while (row := int(following[row])) < n:
+            found[-1].append(int(kept[row]))
+    return sorted(found, key=lambda chain: (spans[chain[0]].start, spans[chain[0]].origin.real))

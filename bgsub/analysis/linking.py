@@ -1,0 +1,177 @@
+"""Link each frame's blobs to the things that earlier frames showed, without looking ahead.
+
+A link is worth the log of how much likelier the blob is to be that thing than a new one. So where
+new blobs are common, as in rain, a link must fit better, and a track takes longer to be proven.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgsub.analysis.blobs import Blob, Box, join
+from bgsub.analysis.merges import part_abreast, split
+from bgsub.analysis.tracks import Track
+
+# Only so many of a frame's largest blobs are linked, since the time grows with their square.
+MAX_BLOBS = 1000
+# The most things that are told apart in one blob, for the same reason.
+MAX_SHARERS = 12
+# No link is longer than this many of the track's spreads. More finds things again after sharper
+# turns, and hands more ids on to strangers.
+GATE = 5.0
+# What a link loses for each factor of e by which the areas differ.
+AREA_LOSS = 2.0
+# A blob this many times as large as a proven thing is another thing, which hides it. A lower
+# value protects small things better, and loses more that come out from behind something.
+DWARFING = 4.0
+# New blobs in each frame of the quietest scene, and the frames over which their rate is measured.
+QUIET_BIRTHS, BIRTH_MEMORY = 0.05, 10
+# A blob is a piece of a thing if this share of its box lies in the thing's box, with a margin of
+# so many sizes. Laxer values mend more broken masks, and join more neighbours.
+PIECE_OVERLAP, PIECE_MARGIN = 0.7, 0.15
+# A thing without a blob of its own has merged into one that covers this share of its box.
+MERGE_OVERLAP = 0.4
+# A blob under this share of a thing's area shows only part of it. The area then fades by this
+# factor a frame: faster accepts real shrinking sooner, and forgets a half-hidden thing sooner.
+PARTIAL, FADING = 0.6, 0.98
+
+Table = NDArray[np.float64]
+
+
+class Linker:
+    """Holds the `tracks` that are going on in frames of a shape (height, width)."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.tracks: list[Track] = []
+        self._frame = Box(0, 0, shape[1], shape[0])
+        self._births = 0.0
+
+    def update(self, blobs: list[Blob], time: float) -> None:
+        """Take in the next frame's blobs, largest first."""
+        for track in self.tracks:
+            track.predict()
+        new = blobs[:MAX_BLOBS]
+        if new and self.tracks:
+            new = self._link(new, time)
+        self._births += (len(new) - self._births) / BIRTH_MEMORY
+        self.tracks = [t for t in self.tracks if not (t.is_lost(time) or self._has_left(t))]
+        self.tracks += [Track.born(blob, time) for blob in new]
+
+    def _has_left(self, track: Track) -> bool:
+        x, y = track.place.real, track.place.imag
+        return not (track.blob or (0 <= x < self._frame.right and 0 <= y < self._frame.bottom))
+
+    def _link(self, found: list[Blob], time: float) -> list[Blob]:
+        """Show each track its blob, and return the blobs that are new."""
+        proven = sorted((t for t in self.tracks if t.is_proven), key=lambda t: -t.area)
+        expected = {track: track.expected for track in proven}
+        mended = _mend(found, [expected[t].box.grown(round(PIECE_MARGIN * t.size)) for t in proven])
+        blobs = [part for blob in mended for part in part_abreast(blob)]
+        joined, parted = set(mended) - set(found), set(blobs) - set(mended)
+
+        worth = self._worth(blobs)
+        linked: dict[Blob, Track] = {}
+        for row, column in assign(worth):
+            linked[blobs[column]] = track = self.tracks[row]
+            track.score += float(worth[row, column])
+        merged = _merged(blobs, {t: expected[t].box for t in proven if t not in linked.values()})
+
+        new = []
+        for blob in blobs:
+            sharers = merged[blob]
+            if blob in linked:
+                sharers = [linked[blob], *sharers] if linked[blob].is_proven else sharers
+                sharers = sharers or [linked[blob]]
+            elif blob.area > DWARFING * sum(track.area for track in sharers):
+                new.append(blob)
+                continue
+            largest = max(track.area for track in sharers)
+            track, *others = [t for t in sharers if DWARFING * t.area >= largest][:MAX_SHARERS]
+            if others:
+                _see_together([track, *others], blob, time)
+            elif blob not in parted and self._is_partial(blob, track):
+                track.see(_around(blob, track.expected), time, fresh=False)
+                track.area *= FADING
+            else:  # Pieces must not widen the shape, or two things that part would stay one.
+                widens = blob in joined and blob.box.area > track.shape.box.area
+                track.see(blob, time, fresh=not widens)
+        return new
+
+    def _is_partial(self, blob: Blob, track: Track) -> bool:
+        """Whether something hides much of the thing. At the frame's edge, it is leaving."""
+        return (
+            track.is_proven
+            and blob.area < PARTIAL * track.area
+            and all(edge != limit for edge, limit in zip(blob.box, self._frame, strict=True))
+        )
+
+    def _worth(self, blobs: Sequence[Blob]) -> Table:
+        """The log likelihood ratio of each track, by row, for each blob; 0 rules a link out."""
+        facts = [(t.spread, t.area, t.is_proven, t.missed) for t in self.tracks]
+        spread, area, proven, missed = np.array(facts).T[..., None]
+        growth = np.array([blob.area for blob in blobs]) / area
+        variance = spread**2 * np.minimum(np.maximum(growth, 1), DWARFING)
+        places = np.array([track.place for track in self.tracks])[:, None]
+        error = np.abs(np.array([blob.centre for blob in blobs]) - places) ** 2 / variance
+        # Student's t with four degrees of freedom, since things often turn more than is normal.
+        density = 1 / (2 * np.pi * variance * (1 + error / 4) ** 3 * missed)
+        clutter = (QUIET_BIRTHS + self._births) / self._frame.area
+        worth = np.log(density / clutter) - AREA_LOSS * np.abs(np.log(growth))
+        return np.where((worth > 0) & (error < GATE**2) & (proven * growth < DWARFING), worth, 0)
+
+
+def assign(worth: Table) -> list[tuple[int, int]]:
+    """The pairs of a row and a column, none used twice, that are worth the most in all."""
+    rows = np.flatnonzero(worth.any(axis=1))
+    columns = worth[rows].argmax(axis=1)
+    if len(set(columns.tolist())) < len(columns):
+        from scipy.optimize import linear_sum_assignment  # Slow to import, and often not needed.
+
+        rows, columns = linear_sum_assignment(worth, maximize=True)
+    return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if worth[pair]]
+
+
+def _mend(blobs: list[Blob], boxes: Sequence[Box]) -> list[Blob]:
+    """Join the blobs that lie in the same box. Earlier boxes choose first."""
+    if len(blobs) < 2 or not boxes:
+        return blobs
+    inside = _overlaps([blob.box for blob in blobs], boxes) >= PIECE_OVERLAP
+    homes = np.where(inside.any(axis=1), inside.argmax(axis=1), len(boxes) + np.arange(len(blobs)))
+    groups = defaultdict(list)
+    for home, blob in zip(homes.tolist(), blobs, strict=True):
+        groups[home].append(blob)
+    return [join(group) if len(group) > 1 else group[0] for group in groups.values()]
+
+
+def _merged(blobs: Sequence[Blob], unlinked: dict[Track, Box]) -> dict[Blob, list[Track]]:
+    """For each blob, the tracks without a blob of their own that are expected on it."""
+    merged = defaultdict(list)
+    if unlinked:
+        overlaps = _overlaps(list(unlinked.values()), [blob.box for blob in blobs])
+        for track, row in zip(unlinked, overlaps, strict=True):
+            if row.max() >= MERGE_OVERLAP:
+                merged[blobs[row.argmax()]].append(track)
+    return merged
+
+
+def _see_together(tracks: Sequence[Track], blob: Blob, time: float) -> None:
+    for track, share in zip(tracks, split(blob, [t.expected for t in tracks]), strict=True):
+        if share:
+            track.see(share.blob, time, fresh=share.fresh)
+
+
+def _around(part: Blob, whole: Blob) -> Blob:
+    """A shape, moved as little as it takes for its box to hold the part that shows."""
+    left, top, right, bottom = (a - b for a, b in zip(part.box, whole.box, strict=True))
+    return whole.moved(complex(median([0, left, right]), median([0, top, bottom])))
+
+
+def _overlaps(boxes: Sequence[Box], others: Sequence[Box]) -> Table:
+    """The share of each box, by row, that lies in each of the others."""
+    ours, theirs = np.array(boxes)[:, None], np.array(others)
+    sides = np.minimum(ours[..., 2:], theirs[:, 2:]) - np.maximum(ours[..., :2], theirs[:, :2])
+    width, height = np.maximum(sides, 0).transpose(2, 0, 1)
+    return np.asarray(width * height / [[box.area] for box in boxes], np.float64)

@@ -1,0 +1,91 @@
+"""Ask the picture whether a thing has moved, since a mask also changes with light and noise."""
+
+import math
+
+import cv2
+import numpy as np
+
+from bgsub.analysis.blobs import Blob
+from bgsub.frames import Floats, Mask, Picture, Pixels
+
+# A patch has at most this many samples across its thing. More see finer detail, and take longer.
+SAMPLES_ACROSS = 32
+# Detail under this share of the whole picture's contrast is taken for noise. A higher value
+# ignores more light on bare walls, and more faint things.
+FAINT = 0.03
+# Detail that correlates less than this with the earlier detail has replaced it. A higher value
+# notices smaller moves, and more changes of focus.
+SAME_DETAIL = 0.7
+# A thing has stirred if its corners shift by this many samples. A lower value keeps stiller
+# visitors in their event, and more parked cars.
+STIR = 0.1
+_MARGIN = 6  # Samples of the surroundings on each side.
+
+
+class Patch:
+    """How a blob and its surroundings looked, to compare the same place in later pictures with."""
+
+    def __init__(self, blob: Blob, picture: Picture) -> None:
+        self._blob, self._step = blob, math.ceil(math.sqrt(blob.area) / SAMPLES_ACROSS)
+        self._samples = self._sample(picture)
+
+    def is_replaced(self, picture: Picture) -> bool:
+        """Whether other detail is there now. Light that comes or goes leaves detail in place."""
+        on = self._near_blob(1).view(bool)
+        before, after = (
+            cv2.Laplacian(cv2.GaussianBlur(samples, (3, 3), 0), -1)[on]
+            for samples in (self._samples, self._sample(picture))
+        )
+        noise = len(before) * (FAINT * _contrast(picture)) ** 2
+        energy = math.sqrt((cv2.norm(before) ** 2 + noise) * (cv2.norm(after) ** 2 + noise))
+        return float(np.vdot(before, after)) + noise < SAME_DETAIL * energy
+
+    def has_stirred(self, picture: Picture) -> bool:
+        """Whether the thing has shifted at all, as someone standing does and a parked car doesn't.
+
+        It must have shifted both in the frame and against its surroundings, which a camera's
+        shake moves too.
+        """
+        before, after = _detail(self._samples), _detail(self._sample(picture))
+        own = _flow(before, after, self._near_blob(0))
+        around = np.median(_flow(before, after, 1 - self._near_blob(_MARGIN // 2)), axis=0)
+        return all(np.median(np.hypot(*flow.T)) > STIR for flow in (own, own - around))
+
+    def _sample(self, picture: Picture) -> Floats:
+        """The patch's place in a picture, as (rows, columns, channels)."""
+        left, top, right, bottom = self._blob.box.grown(_MARGIN * self._step)
+        rows, columns = np.arange(top, bottom, self._step), np.arange(left, right, self._step)
+        planes = [
+            plane.take(rows // shrink, 0, mode="clip").take(columns // shrink, 1, mode="clip")
+            for plane, shrink in zip(picture.planes, (1, 2, 2), strict=False)
+        ]
+        return np.dstack(planes).astype(np.float32)
+
+    def _near_blob(self, reach: int) -> Mask:
+        """The samples that are on the blob, or within so many samples of it."""
+        pixels = self._blob.pixels[:: self._step, :: self._step]
+        padded = cv2.copyMakeBorder(pixels, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT)
+        return np.asarray(cv2.dilate(padded, np.ones((2 * reach + 1,) * 2, np.uint8)), np.uint8)
+
+
+def _contrast(picture: Picture) -> float:
+    step = max(1, max(picture.shape) // SAMPLES_ACROSS)
+    return float(picture.planes[0][::step, ::step].std())
+
+
+def _detail(samples: Floats) -> Pixels:
+    """The samples in 8-bit gray, with the light and the exposure taken out."""
+    gray = samples.sum(axis=2)
+    detail = gray - cv2.GaussianBlur(gray, (0, 0), 3)
+    return cv2.addWeighted(detail, 32 / (float(detail.std()) or 1), detail, 0, 128, dtype=cv2.CV_8U)
+
+
+def _flow(before: Pixels, after: Pixels, where: Pixels) -> Pixels:
+    """How far the corners under a mask have moved, as rows of x and y, by Lucas and Kanade."""
+    corners = cv2.goodFeaturesToTrack(before, 40, 0.02, 3, mask=where)
+    if corners is None:
+        return np.zeros((1, 2))
+    found, _, _ = cv2.calcOpticalFlowPyrLK(
+        before, after, corners, corners.copy(), winSize=(7, 7), maxLevel=1
+    )
+    return np.reshape(found - corners, (-1, 2))

@@ -1,0 +1,158 @@
+"""Decide when a track's thing moves: in steps that the picture confirms, and that get somewhere.
+
+Steps count only once they add up to a leg, which is far enough not to be swaying. So motion is
+known some time after it began, however slow it is, and is then dated back.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import median
+
+from bgsub.analysis.blobs import Blob, Box
+from bgsub.analysis.events import Moment, Stretch
+from bgsub.analysis.patches import Patch
+from bgsub.analysis.tracks import Track
+from bgsub.frames import Picture
+
+# A leg is this many of the thing's sizes long, within these shares of the frame's diagonal.
+# Shorter legs notice shorter trips, and more branches in the wind.
+LEG, LEG_LIMITS = 3.0, (0.025, 0.06)
+# A step is this share of a leg. Shorter ones time motion better, and follow more of the noise.
+STEP = 0.2
+# One step counts for at most this share of a leg, so that a jump between two blobs makes none.
+LONGEST_STEP = 0.4
+# A step that takes this many seconds, and this many times as long as is usual, held a pause.
+PAUSE, PAUSE_IN_STEPS = 1.0, 3
+# A pause is no pause if the thing stirs in most of its seconds and it is shorter than this.
+# More keeps longer visits whole, and lets a parked car that seems to stir hide more events.
+LINGER = 60.0
+_MOST_KEPT = 64  # Of a track's steps, and of a step's stretches, so that memory stays flat.
+
+
+@dataclass(slots=True)
+class _Step:
+    """`way` is the sum of the steps so far. `seen` covers the frames since the step before."""
+
+    moment: Moment
+    place: complex
+    way: complex
+    seen: list[Stretch] = field(default_factory=list)
+    box: Box | None = None
+
+
+class Journey:
+    """The motion of one track. `heading` is its latest leg, and 0 until it has travelled."""
+
+    def __init__(self, track: Track, blob: Blob, moment: Moment, diagonal: float) -> None:
+        self._track, self._limits = track, [share * diagonal for share in LEG_LIMITS]
+        self.heading: complex = 0
+        self._steps = deque([_Step(moment, blob.centre, 0)], _MOST_KEPT)
+        self._seen: list[Stretch] = []
+        self._foothold, self._last_tick = blob.centre, moment.tick
+        self._patch: Patch | None = None  # Of the foothold, from which the next step is measured.
+        self._pace = 0.0  # Seconds that a step took in the latest leg.
+        self._stay = _Stay(-math.inf)
+
+    def advance(
+        self, blob: Blob, box: Box | None, moment: Moment, picture: Picture
+    ) -> list[Stretch]:
+        """Take in a sighting, of which `box` is watched. Returns the motion that is now proven."""
+        if box:
+            _extend(self._seen, moment, box)
+        self._stay.add(blob, box, moment, picture)
+        shortest, longest = self._limits
+        leg = min(max(LEG * self._track.size, shortest), longest)
+        moved = []
+        if shift := self._take_step(blob, moment, picture, leg):
+            last = self._steps[-1]
+            if last.moment.start == self._stay.since and self._is_pause(moment.start):
+                self._steps = deque([last], _MOST_KEPT)  # After a rest it must travel anew.
+            way = last.way + shift * min(1, LONGEST_STEP * leg / abs(shift))
+            self._steps.append(_Step(moment, blob.centre, way, self._seen, box))
+            self._seen = []
+            moved = self._end_leg(leg)
+        under_way = moment.start - self._stay.since <= self._pace
+        if not (self._patch or under_way) and self._track.sightings > 1:
+            self._patch = Patch(blob, picture)
+        return moved
+
+    def finish(self) -> list[Stretch]:
+        """The motion after the last leg, now that the track has ended."""
+        end = self._track.last_seen
+        return self._stay.motion(end) if self._is_pause(end) else self._stay.seen
+
+    def _take_step(self, blob: Blob, moment: Moment, picture: Picture, leg: float) -> complex:
+        """The step that ends here, or 0. While legs follow each other there is no patch to ask."""
+        reappeared = moment.tick > self._last_tick + 2 and not self.heading
+        shift, self._last_tick = blob.centre - self._foothold, moment.tick
+        if abs(shift) < STEP * leg and not reappeared:
+            return 0
+        patch, self._patch, self._foothold = self._patch, None, blob.centre
+        return 0 if reappeared or (patch and not patch.is_replaced(picture)) else shift
+
+    def _end_leg(self, leg: float) -> list[Stretch]:
+        """If the last step is a leg away from an earlier one, the motion between the two."""
+        steps, last = list(self._steps), self._steps[-1]
+        far = [
+            number
+            for number, step in enumerate(steps)
+            if min(abs(last.way - step.way), abs(last.place - step.place)) >= leg
+        ]
+        if not (far and self._track.is_proven):
+            return []
+        self._steps = deque(steps[far[-1] + 1 :], _MOST_KEPT)
+        if self.heading:
+            steps = steps[far[-1] :]
+        self.heading = last.place - steps[0].place
+        durations = [b.moment.start - a.moment.start for a, b in pairwise(steps)]
+        self._pace = median(durations)
+        moved = self._stay.motion(last.moment.start)
+        for step, duration in zip(steps[1:], durations, strict=True):
+            if duration <= self._longest_step:
+                moved += step.seen
+            elif step.box:
+                moved.append(Stretch.at(step.moment, step.box))
+            step.seen, step.box = [], None
+        self._stay = _Stay(last.moment.start)
+        return moved
+
+    @property
+    def _longest_step(self) -> float:
+        return max(PAUSE, PAUSE_IN_STEPS * self._pace)
+
+    def _is_pause(self, now: float) -> bool:
+        return now - self._stay.since > self._longest_step
+
+
+class _Stay:
+    """The time `since` a thing's latest leg, in which it is asked each second whether it stirs."""
+
+    def __init__(self, since: float) -> None:
+        self.since = self._asked = since
+        self.seen: list[Stretch] = []
+        self._patch: Patch | None = None
+        self._votes = 0
+
+    def add(self, blob: Blob, box: Box | None, moment: Moment, picture: Picture) -> None:
+        if moment.start - self.since >= LINGER:
+            return
+        if box:
+            _extend(self.seen, moment, box)
+        if moment.start - self._asked >= 1:
+            if self._patch:
+                self._votes += 1 if self._patch.has_stirred(picture) else -1
+            self._asked, self._patch = moment.start, Patch(blob, picture)
+
+    def motion(self, end: float) -> list[Stretch]:
+        """All of a short stay in which the thing kept stirring, and otherwise nothing."""
+        return self.seen if self._votes > 0 and end - self.since < LINGER else []
+
+
+def _extend(stretches: list[Stretch], moment: Moment, box: Box) -> None:
+    if stretches and stretches[-1].last.tick + 1 == moment.tick:
+        stretches[-1].absorb(Stretch.at(moment, box))
+    else:
+        stretches.append(Stretch.at(moment, box))
+        del stretches[:-_MOST_KEPT]
