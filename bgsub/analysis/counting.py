@@ -32,8 +32,10 @@ class Span(NamedTuple):
 def chains(spans: Sequence[Span], count: int) -> list[list[int]]:
     """The `count` chains of spans that are worth the most, as their indices in order of time.
 
-    A span is worth its seconds times its size, and each jump to the next costs something. This
-    flow problem is solved as an assignment: each span's end is matched to the start of the next,
+    A span is worth its seconds, and less if its size is unlike that of the most lasting large
+    thing. Each jump from one span to the next costs something.
+
+    This flow problem is solved as an assignment: each span's end is matched to the start of the next,
     to a chain's end, or, if the span is left out, to its own start. With fewer spans than
     `count`, there are fewer chains.
     """
@@ -43,14 +45,16 @@ def chains(spans: Sequence[Span], count: int) -> list[list[int]]:
         return []
     columns = [np.array(column) for column in zip(*spans, strict=True)]
     *_, seconds, size, travelled = columns
-    worth = seconds * size * np.where(travelled, 1, RESTING_WORTH)
+    worth = seconds * np.where(travelled, 1, RESTING_WORTH)
+    typical = size[np.argmax(worth * np.sqrt(size))]
+    worth *= np.sqrt(np.minimum(size / typical, typical / size))
     kept = np.argsort(-worth)[: max(MAX_TRACKS, count)]
     start, end, origin, destination, _, size, _, worth = (c[kept] for c in (*columns, worth))
 
     gap = start - end[:, None]
     unused = np.clip(-gap / (end - start), 0, 1)  # The share that the earlier span overlaps.
-    jump = JUMP_LOSS * np.abs(origin - destination[:, None]) / np.sqrt(1 + np.abs(gap))
-    change = SIZE_LOSS * np.abs(np.log(size / size[:, None])) * np.maximum(size, size[:, None])
+    jump = JUMP_LOSS * np.abs(origin - destination[:, None]) / typical / np.sqrt(1 + np.abs(gap))
+    change = SIZE_LOSS * np.abs(np.log(size / size[:, None]))
     follows = (start > start[:, None]) & (end > end[:, None])
 
     n, count = len(kept), min(count, len(kept))

@@ -5,7 +5,7 @@ new blobs are common, as in rain, a link must fit better, and a track takes long
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
 
 import numpy as np
@@ -22,8 +22,9 @@ MAX_SHARERS = 12
 # No link is longer than this many of the track's spreads. More finds things again after sharper
 # turns, and hands more ids on to strangers.
 GATE = 5.0
-# What a link loses for each factor of e by which the areas differ.
-AREA_LOSS = 2.0
+# What a link loses for each factor of e by which the areas differ, and the masses. Higher
+# values keep a thing and its shadow apart better, and lose more things that turn or are half hidden.
+AREA_LOSS, MASS_LOSS = 1.0, 1.5
 # A blob this many times as large as a proven thing is another thing, which hides it. A lower
 # value protects small things better, and loses more that come out from behind something.
 DWARFING = 4.0
@@ -39,6 +40,7 @@ MERGE_OVERLAP = 0.4
 PARTIAL, FADING = 0.6, 0.98
 
 Table = NDArray[np.float64]
+Weigh = Callable[[Blob], float]
 
 
 class Linker:
@@ -49,13 +51,13 @@ class Linker:
         self._frame = Box(0, 0, shape[1], shape[0])
         self._births = 0.0
 
-    def update(self, blobs: list[Blob], time: float) -> None:
-        """Take in the next frame's blobs, largest first."""
+    def update(self, blobs: list[Blob], time: float, weigh: Weigh) -> None:
+        """Take in the next frame's blobs, largest first. `weigh` gives a blob's mass."""
         for track in self.tracks:
             track.predict()
         new = blobs[:MAX_BLOBS]
         if new and self.tracks:
-            new = self._link(new, time)
+            new = self._link(new, time, weigh)
         self._births += (len(new) - self._births) / BIRTH_MEMORY
         self.tracks = [t for t in self.tracks if not (t.is_lost(time) or self._has_left(t))]
         self.tracks += [Track.born(blob, time) for blob in new]
@@ -64,7 +66,7 @@ class Linker:
         x, y = track.place.real, track.place.imag
         return not (track.blob or (0 <= x < self._frame.right and 0 <= y < self._frame.bottom))
 
-    def _link(self, found: list[Blob], time: float) -> list[Blob]:
+    def _link(self, found: list[Blob], time: float, weigh: Weigh) -> list[Blob]:
         """Show each track its blob, and return the blobs that are new."""
         proven = sorted((t for t in self.tracks if t.is_proven), key=lambda t: -t.area)
         expected = {track: track.expected for track in proven}
@@ -72,7 +74,8 @@ class Linker:
         blobs = [part for blob in mended for part in part_abreast(blob)]
         joined, parted = set(mended) - set(found), set(blobs) - set(mended)
 
-        worth = self._worth(blobs)
+        masses = {blob: weigh(blob) for blob in blobs}
+        worth = self._worth(masses)
         linked: dict[Blob, Track] = {}
         for row, column in assign(worth):
             linked[blobs[column]] = track = self.tracks[row]
@@ -98,6 +101,7 @@ class Linker:
             else:  # Pieces must not widen the shape, or two things that part would stay one.
                 widens = blob in joined and blob.box.area > track.shape.box.area
                 track.see(blob, time, fresh=not widens)
+                track.mass = masses[blob]
         return new
 
     def _is_partial(self, blob: Blob, track: Track) -> bool:
@@ -108,10 +112,10 @@ class Linker:
             and all(edge != limit for edge, limit in zip(blob.box, self._frame, strict=True))
         )
 
-    def _worth(self, blobs: Sequence[Blob]) -> Table:
+    def _worth(self, blobs: dict[Blob, float]) -> Table:
         """The log likelihood ratio of each track, by row, for each blob; 0 rules a link out."""
-        facts = [(t.spread, t.area, t.is_proven, t.missed) for t in self.tracks]
-        spread, area, proven, missed = np.array(facts).T[..., None]
+        facts = [(t.spread, t.area, t.mass, t.is_proven, t.missed) for t in self.tracks]
+        spread, area, mass, proven, missed = np.array(facts).T[..., None]
         growth = np.array([blob.area for blob in blobs]) / area
         variance = spread**2 * np.minimum(np.maximum(growth, 1), DWARFING)
         places = np.array([track.place for track in self.tracks])[:, None]
@@ -120,6 +124,8 @@ class Linker:
         density = 1 / (2 * np.pi * variance * (1 + error / 4) ** 3 * missed)
         clutter = (QUIET_BIRTHS + self._births) / self._frame.area
         worth = np.log(density / clutter) - AREA_LOSS * np.abs(np.log(growth))
+        masses = np.array(list(blobs.values()))
+        worth -= MASS_LOSS * np.abs(np.log(masses / np.where(mass, mass, masses)))
         return np.where((worth > 0) & (error < GATE**2) & (proven * growth < DWARFING), worth, 0)
 
 

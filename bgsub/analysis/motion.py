@@ -10,16 +10,20 @@ import cv2
 import numpy as np
 
 from bgsub.analysis.blobs import Blob, Box, find_blobs
+from bgsub.analysis.contrast import mass
 from bgsub.analysis.events import Moment, Stretch, Timeline
 from bgsub.analysis.linking import Linker
 from bgsub.analysis.tracks import Track
 from bgsub.analysis.travel import Journey
 from bgsub.analysis.weather import Weather
-from bgsub.frames import Mask, Separation
+from bgsub.frames import Mask, Picture, Separation
 
 # A recorder has paused if the next frame comes after this many seconds, and this many times as
 # late as usual. Lower values take more of a variable rate's slow frames for pauses.
 PAUSE, PAUSE_IN_FRAMES = 2.0, 10
+# Blobs are weighed against a background of up to so many frames ago. Fewer follow the light
+# better, and take longer to render.
+REFRESH = 25
 
 
 @dataclass(eq=False, slots=True)
@@ -47,6 +51,7 @@ class Motion:
         self._linker, self._weather = Linker(shape), Weather(self._diagonal)
         self._things: dict[Track, Thing] = {}
         self._numbers, self._ids = count(), count(1)
+        self._background, self._refresh_at = Picture(()), 0
         self._gaps: deque[float] = deque(maxlen=5)
 
     def add(self, separation: Separation) -> None:
@@ -56,7 +61,10 @@ class Motion:
         if area and self._watched is not None:
             area = cv2.countNonZero(separation.mask & self._watched)
         moment = self._begin_frame(separation.index, separation.time, area)
-        self._linker.update(blobs, moment.start)
+        picture = separation.frame_picture
+        if blobs and moment.tick >= self._refresh_at:
+            self._background, self._refresh_at = separation.background_picture, moment.tick + REFRESH
+        self._linker.update(blobs, moment.start, lambda blob: mass(blob, picture, self._background))
         self._end_journeys()
         self._weather.update(self._linker.tracks, moment.start)
         self.seen = []
@@ -68,7 +76,7 @@ class Motion:
                 self._things[track] = Thing(next(self._numbers), journey)
             thing = self._things[track]
             part = self._watched_part(track.blob)
-            box, picture = part.box if part else None, separation.frame_picture
+            box = part.box if part else None
             self._note(track, thing.journey.advance(track.blob, box, moment, picture))
             if part:
                 if thing.journey.heading and not thing.id:

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from bgsub.analysis.blobs import Blob
+from bgsub.analysis.blobs import Blob, Box
 from bgsub.frames import Floats, Mask, Picture, Pixels
 
 # A patch has at most this many samples across its thing. More see finer detail, and take longer.
@@ -20,6 +20,16 @@ SAME_DETAIL = 0.7
 # visitors in their event, and more parked cars.
 STIR = 0.1
 _MARGIN = 6  # Samples of the surroundings on each side.
+
+
+def sample(picture: Picture, box: Box, step: int) -> Floats:
+    """Every `step`-th pixel of a box as (rows, columns, channels), with the edge repeated."""
+    rows, columns = np.arange(box.top, box.bottom, step), np.arange(box.left, box.right, step)
+    planes = [
+        plane.take(rows // shrink, 0, mode="clip").take(columns // shrink, 1, mode="clip")
+        for plane, shrink in zip(picture.planes, (1, 2, 2), strict=False)
+    ]
+    return np.dstack(planes).astype(np.float32)
 
 
 class Patch:
@@ -52,14 +62,7 @@ class Patch:
         return all(np.median(np.hypot(*flow.T)) > STIR for flow in (own, own - around))
 
     def _sample(self, picture: Picture) -> Floats:
-        """The patch's place in a picture, as (rows, columns, channels)."""
-        left, top, right, bottom = self._blob.box.grown(_MARGIN * self._step)
-        rows, columns = np.arange(top, bottom, self._step), np.arange(left, right, self._step)
-        planes = [
-            plane.take(rows // shrink, 0, mode="clip").take(columns // shrink, 1, mode="clip")
-            for plane, shrink in zip(picture.planes, (1, 2, 2), strict=False)
-        ]
-        return np.dstack(planes).astype(np.float32)
+        return sample(picture, self._blob.box.grown(_MARGIN * self._step), self._step)
 
     def _near_blob(self, reach: int) -> Mask:
         """The samples that are on the blob, or within so many samples of it."""

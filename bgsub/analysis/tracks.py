@@ -30,7 +30,7 @@ PATIENCE = 3.0
 class Track:
     """`blob` is the thing in the latest frame, if it was seen, and `shape` its last own outline.
 
-    `score` is the sum of what its links were worth.
+    `score` is the sum of what its links were worth, and `mass` that of its contrast, once known.
     """
 
     blob: Blob | None
@@ -42,6 +42,7 @@ class Track:
     sightings: int = 1
     missed: int = 0
     score: float = 0
+    mass: float = 0
 
     @classmethod
     def born(cls, blob: Blob, time: float) -> "Track":

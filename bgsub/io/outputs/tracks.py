@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from bgsub.analysis.blobs import Measures
+from bgsub.analysis.contrast import body_centre
 from bgsub.analysis.motion import Motion
 from bgsub.analysis.paths import Instant, Totals
 from bgsub.frames import Mask, Pixels, Separation
@@ -35,7 +37,11 @@ class Tracks(Output):
     def write(self, separation: Separation) -> None:
         self.finish(separation.time)  # Only now is the length of the frame before known.
         self._moment = self._motion.latest
-        self._seen = [(t.number, t.id, b.measures(*self._zoom)) for t, b in self._motion.seen]
+        self._seen = []
+        for thing, blob in self._motion.seen:
+            centre = body_centre(blob, separation.frame_picture, separation.background_picture)
+            measures = replace(blob, centre=centre).measures(*self._zoom)
+            self._seen.append((thing.number, thing.id, measures))
 
     def finish(self, end: float) -> None:
         moment = self._moment
