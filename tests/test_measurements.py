@@ -1,55 +1,37 @@
-"""Events, blobs and regions."""
+"""Blobs and regions."""
 
+import cv2
 import numpy as np
 import pytest
 
 from bgsub.analysis import regions
 from bgsub.analysis.blobs import find_blobs
-from bgsub.analysis.events import EventFinder
 from bgsub.errors import InputError
 from bgsub.jobs.options import Options, parse_region
-
-
-def find_events(moving, times=None, merge_gap=2):
-    times = np.arange(301) / 25 if times is None else times
-    finder = EventFinder(min_length=0.2, merge_gap=merge_gap)
-    for index, time in enumerate(times[:-1]):
-        finder.add(index, time, index + 1 if index in moving else 0)
-    return finder.finish(times[-1])
-
-
-@pytest.mark.parametrize(
-    ("moving", "spans"),
-    [
-        ([], []),
-        (range(10, 14), []),
-        (range(10, 15), [(10, 14)]),
-        ([10, 50], []),
-        ([*range(10, 20), *range(69, 80)], [(10, 79)]),
-        ([*range(10, 20), *range(70, 80)], [(10, 19), (70, 79)]),
-        (range(300), [(0, 299)]),
-    ],
-)
-def test_events_are_long_enough_and_merged_across_short_gaps(moving, spans):
-    assert [(e.first_frame, e.last_frame) for e in find_events(moving)] == spans
-
-
-def test_an_event_lasts_until_its_last_frame_ends():
-    (event,) = find_events([1, 2], times=[0, 5, 9, 9.5, 20])
-    assert (event.start, event.end, event.peak_area, event.peak_frame) == (5, 9.5, 3, 2)
-
-
-def test_with_no_merging_unbroken_motion_is_still_one_event():
-    assert len(find_events([*range(10), *range(11, 20)], merge_gap=0)) == 2
 
 
 def test_blobs_measure_the_same_at_any_scale():
     mask = np.zeros((60, 80), np.uint8)
     mask[10:14, 20:26] = mask[30:50, 40:80] = 255
     expected = [(59.5, 39.5, 800, 40, 30, 40, 20), (22.5, 11.5, 24, 20, 10, 6, 4)]
-    assert find_blobs(mask) == expected
-    assert find_blobs(mask[::2, ::2].copy(), (80, 60)) == expected
+    assert [blob.measures() for blob in find_blobs(mask)] == expected
+    assert [blob.measures(2, 2) for blob in find_blobs(mask[::2, ::2].copy())] == expected
     assert find_blobs(np.zeros_like(mask)) == []
+
+
+def test_blobs_are_those_of_labelling_every_pixel():
+    mask = (np.random.default_rng(0).random((60, 80)) < 0.4) * np.uint8(255)
+    mask[9:20, 9:20] = 255
+    mask[11:18, 11:18] = np.pad([[255]], 3)  # An island in a hole.
+    _, _, stats, _ = cv2.connectedComponentsWithStats(mask)
+    found = [(*each[3:], each.area) for each in (blob.measures() for blob in find_blobs(mask))]
+    assert sorted(found) == sorted(map(tuple, stats[1:].tolist()))
+
+
+def test_a_circle_has_its_area_and_may_reach_outside():
+    whole, half = (regions.draw_shape(parse_region(f"circle:{x},24,20"), (64, 48)) for x in (30, 0))
+    assert np.count_nonzero(whole) == pytest.approx(np.pi * 400, rel=0.01)
+    assert np.array_equal(half[:, :30], whole[:, 30:60])
 
 
 def test_a_rectangle_covers_exactly_its_pixels_however_it_is_typed():

@@ -7,6 +7,7 @@ import pytest
 import square
 import tifffile
 from helpers import iou, read_table, read_video, save_video
+from PIL import ExifTags, Image
 from square import HEIGHT, SIDE, TOP, WIDTH
 
 import bgsub
@@ -73,10 +74,36 @@ def test_the_cutout_is_opaque_on_the_object_and_clear_elsewhere(folder):
 
 def test_events_have_true_times_and_no_padding(folder):
     (event,) = read_table(folder / "events.csv")
-    assert list(event) == ["start", "end", "first_frame", "last_frame", "peak_area"]
+    assert list(event)[:5] == ["start", "end", "first_frame", "last_frame", "peak_area"]
+    assert event.pop("time_of_day") == ""
     values = [float(value) for value in event.values()]
     assert values[:4] == pytest.approx([TIMES[10], TIMES[30], 10, 29], abs=1e-3)
     assert values[4] == pytest.approx(SIDE**2, rel=0.25)
+    assert values[5:] == pytest.approx(cv2.boundingRect(TRUTH.any(axis=0).view(np.uint8)), abs=2)
+
+
+@pytest.mark.parametrize(
+    ("stated", "expected"),
+    [("2024-05-10T23:59:59Z", "2024-05-11T00:00:00+00:00"), ("1970-01-01T00:00:05Z", "")],
+)
+def test_events_have_the_time_of_day_that_a_video_states(clip, tmp_path, stated, expected):
+    with av.open(clip) as source, av.open(tmp_path / "dated.mp4", "w") as copy:
+        copy.metadata["creation_time"] = stated
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for packet in filter(lambda packet: packet.size, source.demux()):
+            packet.stream = stream
+            copy.mux(packet)
+    folder = bgsub.run(tmp_path / "dated.mp4", tmp_path, write="events", start=5).folder
+    assert [row["time_of_day"] for row in read_table(folder / "events.csv")] == [expected]
+
+
+def test_events_in_photos_have_the_time_of_their_first_photo(tmp_path):
+    for index, image in enumerate(FRAMES):
+        tags = Image.Exif()
+        tags[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: f"2024:05:10 21:{index:02}:00"}
+        Image.fromarray(image).save(tmp_path / f"{index}.jpg", exif=tags, quality=95)
+    folder = bgsub.run(tmp_path.glob("*.jpg"), tmp_path / "out", write="events").folder
+    assert read_table(folder / "events.csv")[0]["time_of_day"] == "2024-05-10T21:10:00"
 
 
 @pytest.mark.parametrize("scale", [1, 0.5])

@@ -35,8 +35,8 @@ def chains(spans: Sequence[Span], count: int) -> list[list[int]]:
     A span is worth its seconds, and less if its size is unlike that of the most lasting large
     thing. Each jump from one span to the next costs something.
 
-    This flow problem is solved as an assignment: each span's end is matched to the start of the next,
-    to a chain's end, or, if the span is left out, to its own start. With fewer spans than
+    This flow problem is solved as an assignment: each span's end is matched to the start of the
+    next, to a chain's end, or, if the span is left out, to its own start. With fewer spans than
     `count`, there are fewer chains.
     """
     from scipy.optimize import linear_sum_assignment  # Slow to import.

@@ -1,7 +1,7 @@
 """Link each frame's blobs to the things that earlier frames showed, without looking ahead.
 
 A link is worth the log of how much likelier the blob is to be that thing than a new one. So where
-new blobs are common, as in rain, a link must fit better, and a track takes longer to be proven.
+new blobs of its size are common, as in rain, a link must fit better and a track is proven later.
 """
 
 from collections import defaultdict
@@ -23,8 +23,11 @@ MAX_SHARERS = 12
 # turns, and hands more ids on to strangers.
 GATE = 5.0
 # What a link loses for each factor of e by which the areas differ, and the masses. Higher
-# values keep a thing and its shadow apart better, and lose more things that turn or are half hidden.
-AREA_LOSS, MASS_LOSS = 1.0, 1.5
+# values tell a thing from its shadow better, and lose more things that turn or are half hidden.
+AREA_LOSS, MASS_LOSS = 2.0, 1.0
+# What a proven track's links gain, so that a thing that reappears is not taken for a new one.
+# More finds things again after longer hidings, and hands more ids on to strangers.
+SENIORITY = 3.0
 # A blob this many times as large as a proven thing is another thing, which hides it. A lower
 # value protects small things better, and loses more that come out from behind something.
 DWARFING = 4.0
@@ -32,12 +35,16 @@ DWARFING = 4.0
 QUIET_BIRTHS, BIRTH_MEMORY = 0.05, 10
 # A blob is a piece of a thing if this share of its box lies in the thing's box, with a margin of
 # so many sizes. Laxer values mend more broken masks, and join more neighbours.
-PIECE_OVERLAP, PIECE_MARGIN = 0.7, 0.15
+PIECE_OVERLAP, PIECE_MARGIN = 0.7, 0.3
+# Pieces that add up to less than this share of their thing were cut by something in front of it,
+# and are never two things. A higher value heals thinner cuts, and parts fewer pairs.
+WHOLE = 0.8
 # A thing without a blob of its own has merged into one that covers this share of its box.
 MERGE_OVERLAP = 0.4
 # A blob under this share of a thing's area shows only part of it. The area then fades by this
 # factor a frame: faster accepts real shrinking sooner, and forgets a half-hidden thing sooner.
-PARTIAL, FADING = 0.6, 0.98
+PARTIAL, FADING = 0.75, 0.98
+_OCTAVES = 16
 
 Table = NDArray[np.float64]
 Weigh = Callable[[Blob], float]
@@ -49,7 +56,7 @@ class Linker:
     def __init__(self, shape: tuple[int, int]) -> None:
         self.tracks: list[Track] = []
         self._frame = Box(0, 0, shape[1], shape[0])
-        self._births = 0.0
+        self._births = np.zeros(_OCTAVES)  # New blobs in a frame, for each octave of size.
 
     def update(self, blobs: list[Blob], time: float, weigh: Weigh) -> None:
         """Take in the next frame's blobs, largest first. `weigh` gives a blob's mass."""
@@ -58,7 +65,9 @@ class Linker:
         new = blobs[:MAX_BLOBS]
         if new and self.tracks:
             new = self._link(new, time, weigh)
-        self._births += (len(new) - self._births) / BIRTH_MEMORY
+        self._births *= 1 - 1 / BIRTH_MEMORY
+        for blob in new:
+            self._births[_octave(blob)] += 1 / BIRTH_MEMORY
         self.tracks = [t for t in self.tracks if not (t.is_lost(time) or self._has_left(t))]
         self.tracks += [Track.born(blob, time) for blob in new]
 
@@ -70,9 +79,11 @@ class Linker:
         """Show each track its blob, and return the blobs that are new."""
         proven = sorted((t for t in self.tracks if t.is_proven), key=lambda t: -t.area)
         expected = {track: track.expected for track in proven}
-        mended = _mend(found, [expected[t].box.grown(round(PIECE_MARGIN * t.size)) for t in proven])
-        blobs = [part for blob in mended for part in part_abreast(blob)]
-        joined, parted = set(mended) - set(found), set(blobs) - set(mended)
+        mended = _mend(found, expected)
+        blobs = []
+        for blob, owner in mended.items():
+            blobs += [blob] if owner and blob.area < WHOLE * owner.area else part_abreast(blob)
+        parted = set(blobs) - set(mended)
 
         masses = {blob: weigh(blob) for blob in blobs}
         worth = self._worth(masses)
@@ -80,17 +91,19 @@ class Linker:
         for row, column in assign(worth):
             linked[blobs[column]] = track = self.tracks[row]
             track.score += float(worth[row, column])
-        merged = _merged(blobs, {t: expected[t].box for t in proven if t not in linked.values()})
+        taken = set(linked.values())
+        merged = _merged(blobs, {t: expected[t].box for t in proven if t not in taken})
 
         new = []
         for blob in blobs:
-            sharers = merged[blob]
-            if blob in linked:
-                sharers = [linked[blob], *sharers] if linked[blob].is_proven else sharers
-                sharers = sharers or [linked[blob]]
+            sharers, owner = merged[blob], linked.get(blob)
+            if owner and (owner.is_proven or not sharers):
+                sharers = [owner, *sharers]
             elif blob.area > DWARFING * sum(track.area for track in sharers):
-                new.append(blob)
-                continue
+                if not owner:
+                    new.append(blob)
+                    continue
+                sharers = [owner]
             largest = max(track.area for track in sharers)
             track, *others = [t for t in sharers if DWARFING * t.area >= largest][:MAX_SHARERS]
             if others:
@@ -99,7 +112,7 @@ class Linker:
                 track.see(_around(blob, track.expected), time, fresh=False)
                 track.area *= FADING
             else:  # Pieces must not widen the shape, or two things that part would stay one.
-                widens = blob in joined and blob.box.area > track.shape.box.area
+                widens = mended.get(blob) and blob.box.area > track.shape.box.area
                 track.see(blob, time, fresh=not widens)
                 track.mass = masses[blob]
         return new
@@ -122,8 +135,9 @@ class Linker:
         error = np.abs(np.array([blob.centre for blob in blobs]) - places) ** 2 / variance
         # Student's t with four degrees of freedom, since things often turn more than is normal.
         density = 1 / (2 * np.pi * variance * (1 + error / 4) ** 3 * missed)
-        clutter = (QUIET_BIRTHS + self._births) / self._frame.area
-        worth = np.log(density / clutter) - AREA_LOSS * np.abs(np.log(growth))
+        births = np.convolve(self._births, (0.5, 1, 0.5), "same")[[*map(_octave, blobs)]]
+        clutter = (QUIET_BIRTHS + births) / self._frame.area
+        worth = np.log(density / clutter) + SENIORITY * proven - AREA_LOSS * np.abs(np.log(growth))
         masses = np.array(list(blobs.values()))
         worth -= MASS_LOSS * np.abs(np.log(masses / np.where(mass, mass, masses)))
         return np.where((worth > 0) & (error < GATE**2) & (proven * growth < DWARFING), worth, 0)
@@ -140,16 +154,31 @@ def assign(worth: Table) -> list[tuple[int, int]]:
     return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if worth[pair]]
 
 
-def _mend(blobs: list[Blob], boxes: Sequence[Box]) -> list[Blob]:
-    """Join the blobs that lie in the same box. Earlier boxes choose first."""
-    if len(blobs) < 2 or not boxes:
-        return blobs
+def _octave(blob: Blob) -> int:
+    return blob.area.bit_length() // 2
+
+
+def _mend(blobs: list[Blob], expected: dict[Track, Blob]) -> dict[Blob, Track | None]:
+    """The blobs, with the pieces of each thing joined and mapped to its track.
+
+    A piece goes to the nearest thing that holds it and is not dwarfed. The largest must come first.
+    """
+    if len(blobs) < 2 or not expected:
+        return dict.fromkeys(blobs)
+    boxes = [shape.box.grown(round(PIECE_MARGIN * t.size)) for t, shape in expected.items()]
     inside = _overlaps([blob.box for blob in blobs], boxes) >= PIECE_OVERLAP
-    homes = np.where(inside.any(axis=1), inside.argmax(axis=1), len(boxes) + np.arange(len(blobs)))
-    groups = defaultdict(list)
-    for home, blob in zip(homes.tolist(), blobs, strict=True):
-        groups[home].append(blob)
-    return [join(group) if len(group) > 1 else group[0] for group in groups.values()]
+    tracks, pieces = list(expected), defaultdict(list)
+    for row in np.flatnonzero(inside.any(axis=1)):
+        homes = [tracks[column] for column in np.flatnonzero(inside[row])]
+        peers = (track for track in homes if DWARFING * track.area > homes[0].area)
+        pieces[min(peers, key=lambda t: abs(t.place - blobs[row].centre))].append(blobs[row])
+    mended: dict[Blob, Track | None] = dict.fromkeys(blobs)
+    for track, group in pieces.items():
+        if len(group) > 1:
+            mended[join(group)] = track
+            for piece in group:
+                del mended[piece]
+    return mended
 
 
 def _merged(blobs: Sequence[Blob], unlinked: dict[Track, Box]) -> dict[Blob, list[Track]]:

@@ -17,7 +17,7 @@ SAMPLES_ACROSS = 16
 REACH = 0.5
 # A shape gains 1 on a free pixel of the blob, -1 off the blob, and this on a pixel that another
 # shape covers. A lower value pushes shapes apart, and a higher one lets them pile up.
-SHARED_GAIN = 0.3
+SHARED_GAIN = 0.15
 # What a shape loses at the end of its reach. More trusts its speed, and less its outline.
 DETOUR_LOSS = 0.7
 # A thing is hidden unless this share of it is not covered by larger ones. A lower value sees more

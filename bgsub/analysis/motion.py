@@ -63,7 +63,10 @@ class Motion:
         moment = self._begin_frame(separation.index, separation.time, area)
         picture = separation.frame_picture
         if blobs and moment.tick >= self._refresh_at:
-            self._background, self._refresh_at = separation.background_picture, moment.tick + REFRESH
+            self._background, self._refresh_at = (
+                separation.background_picture,
+                moment.tick + REFRESH,
+            )
         self._linker.update(blobs, moment.start, lambda blob: mass(blob, picture, self._background))
         self._end_journeys()
         self._weather.update(self._linker.tracks, moment.start)

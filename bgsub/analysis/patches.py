@@ -16,9 +16,6 @@ FAINT = 0.03
 # Detail that correlates less than this with the earlier detail has replaced it. A higher value
 # notices smaller moves, and more changes of focus.
 SAME_DETAIL = 0.7
-# A thing has stirred if its corners shift by this many samples. A lower value keeps stiller
-# visitors in their event, and more parked cars.
-STIR = 0.1
 _MARGIN = 6  # Samples of the surroundings on each side.
 
 
@@ -50,16 +47,16 @@ class Patch:
         energy = math.sqrt((cv2.norm(before) ** 2 + noise) * (cv2.norm(after) ** 2 + noise))
         return float(np.vdot(before, after)) + noise < SAME_DETAIL * energy
 
-    def has_stirred(self, picture: Picture) -> bool:
-        """Whether the thing has shifted at all, as someone standing does and a parked car doesn't.
+    def shift(self, picture: Picture) -> float:
+        """By how many samples the thing's corners have typically shifted.
 
-        It must have shifted both in the frame and against its surroundings, which a camera's
+        It is the less of their shifts in the frame and against the surroundings, which a camera's
         shake moves too.
         """
         before, after = _detail(self._samples), _detail(self._sample(picture))
         own = _flow(before, after, self._near_blob(0))
         around = np.median(_flow(before, after, 1 - self._near_blob(_MARGIN // 2)), axis=0)
-        return all(np.median(np.hypot(*flow.T)) > STIR for flow in (own, own - around))
+        return min(float(np.median(np.hypot(*flow.T))) for flow in (own, own - around))
 
     def _sample(self, picture: Picture) -> Floats:
         return sample(picture, self._blob.box.grown(_MARGIN * self._step), self._step)
@@ -80,7 +77,7 @@ def _detail(samples: Floats) -> Pixels:
     """The samples in 8-bit gray, with the light and the exposure taken out."""
     gray = samples.sum(axis=2)
     detail = gray - cv2.GaussianBlur(gray, (0, 0), 3)
-    return cv2.addWeighted(detail, 32 / (float(detail.std()) or 1), detail, 0, 128, dtype=cv2.CV_8U)
+    return np.asarray(np.clip(128 + 32 * detail / (detail.std() or 1), 0, 255), np.uint8)
 
 
 def _flow(before: Pixels, after: Pixels, where: Pixels) -> Pixels:

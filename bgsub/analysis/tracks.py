@@ -13,14 +13,14 @@ from bgsub.analysis.blobs import Blob
 SPREAD_IN_SIZES, SPREAD_IN_SPEED = 0.2, 0.25
 # The same for a thing seen once, whose speed is unknown. It limits how fast a thing can be.
 FIRST_SPREAD = 1.2
-# The share of each surprise that goes into the velocity, and into the area. Higher values adapt
-# sooner, and follow more of the mask's noise.
-AGILITY, AREA_RATE = 0.3, 0.15
+# The share of each surprise that goes into the velocity, and into an area that grows or shrinks.
+# Higher values adapt sooner, and follow more of the mask's noise and of what hides the thing.
+AGILITY, GROWTH, SHRINKAGE = 0.3, 0.15, 0.04
 # An unseen thing keeps this share of its speed in each frame. More suits things that pass behind
 # something, and less those that stop there.
 COASTING = 0.95
 # The score that proves a track to be a thing. More takes longer, and lets less rain through.
-PROOF = 15.0
+PROOF = 12.0
 # Seconds for which a proven thing may go unseen. More bridges longer hidings, and hands more ids
 # on to strangers.
 PATIENCE = 3.0
@@ -86,10 +86,12 @@ class Track:
 
     def see(self, blob: Blob, time: float, *, fresh: bool = True) -> None:
         """Take a blob for the thing. Only a `fresh` one tells of its shape."""
-        agility = max(AGILITY, 1 / self.sightings) * min(1, blob.area / self.area)
+        # The centre of a thing that is going behind something lags, and must not slow it down.
+        agility = max(AGILITY, 1 / self.sightings) * min(1, blob.area / self.area) ** 4
         self.velocity += agility * (blob.centre - self.place) / self.missed
         self.blob, self.place, self.last_seen, self.missed = blob, blob.centre, time, 0
         self.sightings += 1
         if fresh:
-            self.area += max(AREA_RATE, 2 / (1 + self.sightings)) * (blob.area - self.area)
+            rate = GROWTH if blob.area > self.area else SHRINKAGE
+            self.area += max(rate, 2 / (1 + self.sightings)) * (blob.area - self.area)
             self.shape = blob

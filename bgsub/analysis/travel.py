@@ -25,9 +25,12 @@ STEP = 0.2
 LONGEST_STEP = 0.4
 # A step that takes this many seconds, and this many times as long as is usual, held a pause.
 PAUSE, PAUSE_IN_STEPS = 1.0, 3
-# A pause is no pause if the thing stirs in most of its seconds and it is shorter than this.
+# A pause is no pause if the thing stirs for most of it and it is shorter than this.
 # More keeps longer visits whole, and lets a parked car that seems to stir hide more events.
 LINGER = 60.0
+# A thing stirs if it shifts by this many of its patch's samples in so many seconds. A lower shift
+# keeps stiller visitors in their event, and more parked cars.
+STIR, STIR_SECONDS = 0.08, 1.5
 _MOST_KEPT = 64  # Of a track's steps, and of a step's stretches, so that memory stays flat.
 
 
@@ -127,23 +130,31 @@ class Journey:
 
 
 class _Stay:
-    """The time `since` a thing's latest leg, in which it is asked each second whether it stirs."""
+    """The time `since` a thing's latest leg. Someone who stands stirs, and a parked car doesn't.
+
+    Noise, rain and shake seem to shift a thing as much in one frame as in a second, so the shift
+    in one frame is taken off.
+    """
 
     def __init__(self, since: float) -> None:
-        self.since = self._asked = since
+        self.since = since
         self.seen: list[Stretch] = []
+        self._due, self._votes = since + PAUSE / 2, 0
         self._patch: Patch | None = None
-        self._votes = 0
+        self._noise: float | None = None
 
     def add(self, blob: Blob, box: Box | None, moment: Moment, picture: Picture) -> None:
         if moment.start - self.since >= LINGER:
             return
         if box:
             _extend(self.seen, moment, box)
-        if moment.start - self._asked >= 1:
+        if moment.start >= self._due:
             if self._patch:
-                self._votes += 1 if self._patch.has_stirred(picture) else -1
-            self._asked, self._patch = moment.start, Patch(blob, picture)
+                self._votes += 1 if self._patch.shift(picture) - (self._noise or 0) > STIR else -1
+            self._due, self._noise = moment.start + STIR_SECONDS, None
+            self._patch = Patch(blob, picture)
+        elif self._patch and self._noise is None:
+            self._noise = self._patch.shift(picture)
 
     def motion(self, end: float) -> list[Stretch]:
         """All of a short stay in which the thing kept stirring, and otherwise nothing."""
