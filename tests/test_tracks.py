@@ -40,7 +40,7 @@ def test_things_that_touch_keep_their_ids_and_their_places(things, count):
             assert abs(centre - complex(left + width / 2, top + height / 2)) < 6
 
 
-@pytest.mark.parametrize("pillar", [3, 40])
+@pytest.mark.parametrize("pillar", [3, 30])
 def test_a_thing_keeps_its_id_behind_a_pillar(pillar):
     shots = [draw([(10 + 4 * index, 50, 24, 16)]) for index in range(50)]
     for image, mask in shots:

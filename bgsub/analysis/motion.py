@@ -58,8 +58,9 @@ class Motion:
         """Take in a frame with its whole mask. `seen` then has each thing's watched part."""
         blobs = find_blobs(separation.mask)
         area = sum(blob.area for blob in blobs)
+        counted = None  # The foreground that is watched, if that isn't all of it.
         if area and self._watched is not None:
-            area = cv2.countNonZero(separation.mask & self._watched)
+            area = cv2.countNonZero(counted := separation.mask & self._watched)
         moment = self._begin_frame(separation.index, separation.time, area)
         picture = separation.frame_picture
         if blobs and moment.tick >= self._refresh_at:
@@ -78,7 +79,7 @@ class Motion:
                 journey = Journey(track, track.blob, moment, self._diagonal)
                 self._things[track] = Thing(next(self._numbers), journey)
             thing = self._things[track]
-            part = self._watched_part(track.blob)
+            part = track.blob.within(counted) if counted is not None else self._in_frame(track.blob)
             box = part.box if part else None
             self._note(track, thing.journey.advance(track.blob, box, moment, picture))
             if part:
@@ -109,9 +110,7 @@ class Motion:
         self.frames_with_foreground += area > 0
         return self.latest
 
-    def _watched_part(self, blob: Blob) -> Blob | None:
-        if self._watched is not None:
-            return blob.within(self._watched)
+    def _in_frame(self, blob: Blob) -> Blob | None:
         if blob.box.union(self._frame) == self._frame:
             return blob
         return blob.within(np.broadcast_to(np.uint8(1), self._frame.shape))
