@@ -86,7 +86,7 @@ class Blob:
     @classmethod
     def of(cls, box: Box, pixels: Mask) -> "Blob":
         """The blob of these pixels, of which there must be some."""
-        sums = cv2.moments(pixels, binaryImage=True)
+        sums = cv2.moments(pixels)
         centre = complex(sums["m10"], sums["m01"]) / sums["m00"] + complex(box.left, box.top)
         return cls(box, pixels, centre, round(sums["m00"]))
 

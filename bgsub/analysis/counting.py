@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Only so many of the weightiest tracks are considered, since memory grows with their square.
-MAX_TRACKS = 2000
 # What a second of a thing that never travels is worth, against 1 for one that does. More finds
 # animals that rest throughout, and more curtains.
 RESTING_WORTH = 0.3
@@ -43,13 +41,12 @@ def chains(spans: Sequence[Span], count: int) -> list[list[int]]:
 
     if not spans:
         return []
-    columns = [np.array(column) for column in zip(*spans, strict=True)]
-    *_, seconds, size, travelled = columns
+    start, end, origin, destination, seconds, size, travelled = map(
+        np.array, zip(*spans, strict=True)
+    )
     worth = seconds * np.where(travelled, 1, RESTING_WORTH)
     typical = size[np.argmax(worth * np.sqrt(size))]
     worth *= np.sqrt(np.minimum(size / typical, typical / size))
-    kept = np.argsort(-worth)[: max(MAX_TRACKS, count)]
-    start, end, origin, destination, _, size, _, worth = (c[kept] for c in (*columns, worth))
 
     gap = start - end[:, None]
     unused = np.clip(-gap / (end - start), 0, 1)  # The share that the earlier span overlaps.
@@ -57,7 +54,7 @@ def chains(spans: Sequence[Span], count: int) -> list[list[int]]:
     change = SIZE_LOSS * np.abs(np.log(size / size[:, None]))
     follows = (start > start[:, None]) & (end > end[:, None])
 
-    n, count = len(kept), min(count, len(kept))
+    n, count = len(spans), min(count, len(spans))
     links = np.full((n + count, n + count), -np.inf)
     links[:n, :n] = np.where(follows, worth * (1 - unused) - jump - change, -np.inf)
     links[n:, :n], links[:n, n:] = worth, 0
@@ -68,5 +65,5 @@ def chains(spans: Sequence[Span], count: int) -> list[list[int]]:
     for row in range(n, n + count):
         found.append([])
         while (row := int(following[row])) < n:
-            found[-1].append(int(kept[row]))
+            found[-1].append(row)
     return sorted(found, key=lambda chain: (spans[chain[0]].start, spans[chain[0]].origin.real))

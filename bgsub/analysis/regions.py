@@ -37,7 +37,7 @@ def draw_shape(numbers: Sequence[float], size: tuple[int, int]) -> Mask:
 def _draw_circle(numbers: Sequence[float], size: tuple[int, int]) -> Mask:
     """Its rim may reach outside the frame, as an arena's often does."""
     (x, y, radius), (width, height) = numbers, size
-    if not (0 <= x <= width and 0 <= y <= height):
+    if not (0 <= x < width and 0 <= y < height):
         raise InputError(f"the circle's centre {x:g},{y:g} is outside the {width}×{height} frame")
     rows, columns = np.ogrid[:height, :width]
     return np.where(np.hypot(columns - x, rows - y) <= radius, np.uint8(255), np.uint8(0))

@@ -35,7 +35,9 @@ class Weather:
     def explains(self, track: Track) -> bool:
         """Whether this is one of the things that fall, or may be several, linked by chance."""
         snowing = self._now < self._until
-        return snowing and track.size < self._largest and (_falls(track) or track.sightings < CHANCE)
+        return (
+            snowing and track.size < self._largest and (_falls(track) or track.sightings < CHANCE)
+        )
 
 
 def _falls(track: Track) -> bool:

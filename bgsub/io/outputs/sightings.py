@@ -9,6 +9,9 @@ from bgsub.analysis.blobs import Measures
 from bgsub.analysis.counting import Span, chains
 from bgsub.analysis.paths import Instant, Point, bridge
 
+# Animals are made of only so many of the longest tracks, since memory grows with their square.
+MAX_TRACKS = 2000
+
 _MEASURES = ", ".join(f'"{name}"' for name in Measures._fields)
 _PLACES = ", ".join("?" * len(Measures._fields))
 _TABLES = f"""
@@ -60,7 +63,8 @@ class Sightings:
                 yield id_, math.sqrt(area), self._path(id_, [number], first, last)
             return
         numbers, spans = [], []
-        for number, first, last, start, end, seconds, area, id_ in self._run(_SPANS):
+        longest = self._run(f"{_SPANS} ORDER BY count(*) DESC, number LIMIT {MAX_TRACKS}")
+        for number, first, last, start, end, seconds, area, id_ in longest:
             ends = self._place(number, first), self._place(number, last)
             numbers.append(number)
             spans.append(Span(start, end, *ends, seconds, math.sqrt(area), id_ is not None))
