@@ -31,18 +31,22 @@ SENIORITY = 3.0
 # A blob this many times as large as a proven thing is another thing, which hides it. A lower
 # value protects small things better, and loses more that come out from behind something.
 DWARFING = 4.0
+# A proven thing this many times as small as one that it touches is taken for a piece of it. More
+# keeps a walker apart from a lorry, and a shoe from its walker.
+SPECK = 20.0
 # New blobs in each frame of the quietest scene, and the frames over which their rate is measured.
 QUIET_BIRTHS, BIRTH_MEMORY = 0.05, 10
-# A blob is a piece of a thing if this share of its box lies in the thing's box, with a margin of
-# so many sizes. Laxer values mend more broken masks, and join more neighbours.
-PIECE_OVERLAP, PIECE_MARGIN = 0.7, 0.3
+# A blob is a piece of a thing if this share of its box lies in the thing's box, and it is within so
+# many sizes of the outline. Laxer values mend more broken masks, and join more neighbours.
+PIECE_OVERLAP, PIECE_MARGIN = 0.8, 0.3
 # Pieces that add up to less than this share of their thing were cut by something in front of it,
 # and are never two things. A higher value heals thinner cuts, and parts fewer pairs.
 WHOLE = 0.8
 # A thing without a blob of its own has merged into one that covers this share of its box.
 MERGE_OVERLAP = 0.4
-# A blob under this share of a thing's area shows only part of it. The area then fades by this
-# factor a frame: faster accepts real shrinking sooner, and forgets a half-hidden thing sooner.
+# A blob under this share of a thing's area shows only part of it, unless it is at the frame's
+# edge. The area then fades by this factor a frame: faster accepts real shrinking sooner, and
+# forgets a half-hidden thing sooner.
 PARTIAL, FADING = 0.75, 0.98
 _OCTAVES = 16
 
@@ -77,53 +81,46 @@ class Linker:
 
     def _link(self, found: list[Blob], time: float, weigh: Weigh) -> list[Blob]:
         """Show each track its blob, and return the blobs that are new."""
-        proven = sorted((t for t in self.tracks if t.is_proven), key=lambda t: -t.area)
-        expected = {track: track.expected for track in proven}
-        mended = _mend(found, expected)
-        blobs = []
-        for blob, owner in mended.items():
-            blobs += [blob] if owner and blob.area < WHOLE * owner.area else part_abreast(blob)
-        parted = set(blobs) - set(mended)
-
-        masses = {blob: weigh(blob) for blob in blobs}
-        worth = self._worth(masses)
-        linked: dict[Blob, Track] = {}
+        masses = {part: weigh(part) for blob in found for part in part_abreast(blob)}
+        blobs, worth, owners = list(masses), self._worth(masses), {}
         for row, column in assign(worth):
-            linked[blobs[column]] = track = self.tracks[row]
+            owners[blobs[column]] = track = self.tracks[row]
             track.score += float(worth[row, column])
-        taken = set(linked.values())
-        merged = _merged(blobs, {t: expected[t].box for t in proven if t not in taken})
 
+        holders = _holders(blobs, owners, self.tracks)
+        hosts, unparted = _hosts(blobs, holders), set(found)
+        pieces = defaultdict(list)
+        for piece, host in hosts.items():
+            pieces[host].append(piece)
         new = []
-        for blob in blobs:
-            sharers, owner = merged[blob], linked.get(blob)
-            if owner and (owner.is_proven or not sharers):
-                sharers = [owner, *sharers]
-            elif blob.area > DWARFING * sum(track.area for track in sharers):
-                if not owner:
+        for blob in (blob for blob in blobs if blob not in hosts):
+            match holders.get(blob):
+                case [track]:
+                    new += self._see_alone(track, blob, pieces[blob], time, blob in unparted)
+                    track.mass = masses[blob]
+                case [*tracks]:
+                    _see_together(tracks, blob, time)
+                case _ if blob in owners:
+                    owners[blob].see(blob, time)
+                case _:
                     new.append(blob)
-                    continue
-                sharers = [owner]
-            largest = max(track.area for track in sharers)
-            track, *others = [t for t in sharers if DWARFING * t.area >= largest][:MAX_SHARERS]
-            if others:
-                _see_together([track, *others], blob, time)
-            elif blob not in parted and self._is_partial(blob, track):
-                track.see(_around(blob, track.expected), time, fresh=False)
-                track.area *= FADING
-            else:  # Pieces must not widen the shape, or two things that part would stay one.
-                widens = mended.get(blob) and blob.box.area > track.shape.box.area
-                track.see(blob, time, fresh=not widens)
-                track.mass = masses[blob]
         return new
 
-    def _is_partial(self, blob: Blob, track: Track) -> bool:
-        """Whether something hides much of the thing. At the frame's edge, it is leaving."""
-        return (
-            track.is_proven
-            and blob.area < PARTIAL * track.area
-            and all(edge != limit for edge, limit in zip(blob.box, self._frame, strict=True))
-        )
+    def _see_alone(
+        self, track: Track, blob: Blob, pieces: list[Blob], time: float, unparted: bool
+    ) -> list[Blob]:
+        """Show a proven track its blob and its pieces. Returns those that are another thing."""
+        whole = join([blob, *pieces]) if pieces else blob
+        if pieces and whole.area > WHOLE * track.area and len(part_abreast(whole)) > 1:
+            track.see(blob, time)
+            return pieces[:1]
+        at_edge = any(edge == limit for edge, limit in zip(whole.box, self._frame, strict=True))
+        if whole.area < PARTIAL * track.area and unparted and not at_edge:
+            track.see(_around(whole, track.expected), time, fresh=False)
+            track.area *= FADING
+        else:  # Pieces must not widen the shape, or two things that part would stay one.
+            track.see(whole, time, fresh=not pieces or whole.box.area <= track.shape.box.area)
+        return []
 
     def _worth(self, blobs: dict[Blob, float]) -> Table:
         """The log likelihood ratio of each track, by row, for each blob; 0 rules a link out."""
@@ -158,44 +155,50 @@ def _octave(blob: Blob) -> int:
     return blob.area.bit_length() // 2
 
 
-def _mend(blobs: list[Blob], expected: dict[Track, Blob]) -> dict[Blob, Track | None]:
-    """The blobs, with the pieces of each thing joined and mapped to its track.
-
-    A piece goes to the nearest thing that holds it and is not dwarfed. The largest must come first.
-    """
-    if len(blobs) < 2 or not expected:
-        return dict.fromkeys(blobs)
-    boxes = [shape.box.grown(round(PIECE_MARGIN * t.size)) for t, shape in expected.items()]
-    inside = _overlaps([blob.box for blob in blobs], boxes) >= PIECE_OVERLAP
-    tracks, pieces = list(expected), defaultdict(list)
-    for row in np.flatnonzero(inside.any(axis=1)):
-        homes = [tracks[column] for column in np.flatnonzero(inside[row])]
-        peers = (track for track in homes if DWARFING * track.area > homes[0].area)
-        pieces[min(peers, key=lambda t: abs(t.place - blobs[row].centre))].append(blobs[row])
-    mended: dict[Blob, Track | None] = dict.fromkeys(blobs)
-    for track, group in pieces.items():
-        if len(group) > 1:
-            mended[join(group)] = track
-            for piece in group:
-                del mended[piece]
-    return mended
-
-
-def _merged(blobs: Sequence[Blob], unlinked: dict[Track, Box]) -> dict[Blob, list[Track]]:
-    """For each blob, the tracks without a blob of their own that are expected on it."""
-    merged = defaultdict(list)
-    if unlinked:
-        overlaps = _overlaps(list(unlinked.values()), [blob.box for blob in blobs])
+def _holders(
+    blobs: Sequence[Blob], owners: dict[Blob, Track], tracks: Sequence[Track]
+) -> dict[Blob, list[Track]]:
+    """The proven tracks in each blob that has any, largest first: its own and any that merged."""
+    found = defaultdict(list, {blob: [track] for blob, track in owners.items() if track.is_proven})
+    linked = set(owners.values())
+    if unlinked := [track for track in tracks if track.is_proven and track not in linked]:
+        overlaps = _overlaps([t.expected.box for t in unlinked], [blob.box for blob in blobs])
         for track, row in zip(unlinked, overlaps, strict=True):
             if row.max() >= MERGE_OVERLAP:
-                merged[blobs[row.argmax()]].append(track)
-    return merged
+                found[blobs[row.argmax()]].append(track)
+    holders = {}
+    for blob, each in found.items():
+        each.sort(key=lambda track: -track.area)
+        if blob.area < DWARFING * sum(track.area for track in each):
+            holders[blob] = [t for t in each[:MAX_SHARERS] if SPECK * t.area > each[0].area]
+    return holders
+
+
+def _hosts(blobs: Sequence[Blob], holders: dict[Blob, list[Track]]) -> dict[Blob, Blob]:
+    """For each blob that is a piece of a proven thing, that thing's main blob."""
+    hosts: dict[Blob, Blob] = {}
+    things = [(blob, track) for blob, tracks in holders.items() for track in tracks]
+    if len(blobs) < 2 or not things:
+        return hosts
+    shapes = [(track.expected, round(PIECE_MARGIN * track.size)) for _, track in things]
+    overlaps = _overlaps([blob.box for blob in blobs], [s.box.grown(m) for s, m in shapes])
+    for row, column in np.argwhere(overlaps >= PIECE_OVERLAP).tolist():
+        blob, (main, track), (shape, margin) = blobs[row], things[column], shapes[column]
+        independent = any(SPECK * own.area > track.area for own in holders.get(blob, ()))
+        if blob is main or blob in hosts or main in hosts or independent:
+            continue
+        if shape.seen_through(blob.box.grown(margin)).any():
+            hosts[blob] = main
+    return hosts
 
 
 def _see_together(tracks: Sequence[Track], blob: Blob, time: float) -> None:
-    for track, share in zip(tracks, split(blob, [t.expected for t in tracks]), strict=True):
+    shares = split(blob, [track.expected for track in tracks], [track.area for track in tracks])
+    for track, share in zip(tracks, shares, strict=True):
         if share:
+            area = track.area  # It must not follow the shares, or one thing could eat the other.
             track.see(share.blob, time, fresh=share.fresh)
+            track.area = area
 
 
 def _around(part: Blob, whole: Blob) -> Blob:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bgsub.analysis.blobs import Blob, Box
+from bgsub.analysis.blobs import Blob, Box, crop
 from bgsub.frames import Floats, Pixels
 
 # A shape is fitted with at most this many samples across. More place it better, and take longer.
@@ -26,8 +26,10 @@ VISIBLE = 0.25
 # Things whose centres are this many of their widths apart are beside each other, and so have new
 # outlines to give. A lower value follows turning bodies better, and mixes up more that overlap.
 BESIDE = 0.5
-# A new outline is believed if its area is within this factor of the old one's.
-AREA_CHANGE = 1.5
+# A new outline reaches at most this many sizes beyond the old one's box, and is believed if its
+# area is within these factors of the thing's. Laxer values follow changes of shape better, and let
+# a thing take more of its neighbour.
+SLACK, AREA_LIMITS = 0.15, (0.5, 1.5)
 # Two things abreast are each this many times as high as wide, and the blob between them is at
 # most this share of their height. Laxer values part closer pairs, and cut more single things.
 UPRIGHT, VALLEY = 1.5, 0.5
@@ -40,10 +42,11 @@ class Share(NamedTuple):
     fresh: bool
 
 
-def split(blob: Blob, expected: Sequence[Blob]) -> list[Share | None]:
+def split(blob: Blob, expected: Sequence[Blob], areas: Sequence[float]) -> list[Share | None]:
     """Slide the things' shapes, from where they are expected, until together they cover the blob.
 
-    A thing that is hidden behind the others gets None.
+    `areas` are the things' own, from before they touched. A thing that is hidden behind the
+    others gets None.
     """
     placed = list(expected)
     for number, shape in enumerate(expected):
@@ -55,8 +58,10 @@ def split(blob: Blob, expected: Sequence[Blob]) -> list[Share | None]:
     beside = np.sum(apart | apart.T, axis=1) == len(placed) - 1
 
     def share(number: int, shape: Blob) -> Share | None:
-        part = Blob.trimmed(blob.box, (nearest == number) & blob.pixels) if beside[number] else None
-        if part and 1 / AREA_CHANGE < part.area / shape.area < AREA_CHANGE:
+        near = shape.box.grown(round(SLACK * math.sqrt(shape.area)))
+        cell = crop((nearest == number) & blob.pixels, near.moved(-blob.box.left, -blob.box.top))
+        part = Blob.trimmed(near, cell) if beside[number] else None
+        if part and AREA_LIMITS[0] < part.area / areas[number] < AREA_LIMITS[1]:
             return Share(part, fresh=True)
         larger = [other for other in placed if other is not shape and other.area >= shape.area]
         free = (_gains(shape.box, 1, blob, larger) == 1) & shape.pixels

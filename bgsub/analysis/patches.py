@@ -38,12 +38,12 @@ class Patch:
 
     def is_replaced(self, picture: Picture) -> bool:
         """Whether other detail is there now. Light that comes or goes leaves detail in place."""
-        on = self._near_blob(1).view(bool)
+        on, unit = self._near_blob(1).view(bool), _contrast(picture)
         before, after = (
-            cv2.Laplacian(cv2.GaussianBlur(samples, (3, 3), 0), -1)[on]
+            cv2.Laplacian(cv2.GaussianBlur(samples / unit, (3, 3), 0), -1)[on]
             for samples in (self._samples, self._sample(picture))
         )
-        noise = len(before) * (FAINT * _contrast(picture)) ** 2
+        noise = len(before) * FAINT**2
         energy = math.sqrt((cv2.norm(before) ** 2 + noise) * (cv2.norm(after) ** 2 + noise))
         return float(np.vdot(before, after)) + noise < SAME_DETAIL * energy
 
@@ -70,7 +70,7 @@ class Patch:
 
 def _contrast(picture: Picture) -> float:
     step = max(1, max(picture.shape) // SAMPLES_ACROSS)
-    return float(picture.planes[0][::step, ::step].std())
+    return float(picture.planes[0][::step, ::step].std(dtype=float)) or 1
 
 
 def _detail(samples: Floats) -> Pixels:
