@@ -92,6 +92,10 @@ def test_what_falls_or_changes_in_place_is_no_event_and_hides_none(nuisance):
     assert found == pytest.approx(np.array([(30, 59)]), abs=2)
 
 
+def test_an_event_begins_when_a_large_thing_first_shows_at_the_edge():
+    assert spans(lambda index: [(0.25 * index**2 - 119, 20, 120, 100)], 25) == [(0, 24)]
+
+
 def test_a_light_that_sweeps_the_ground_is_no_event_though_it_is_masked():
     rows, columns = np.ogrid[:HEIGHT, :WIDTH]
     beams = (np.exp(-((columns - 6 * i) ** 2 + (rows - 80) ** 2) / 800) for i in range(40))

@@ -85,8 +85,8 @@ def test_known_animals_are_chained_across_gaps_and_clutter_is_left_out():
         Span(12, 30, 500 + 80j, 400 + 0j, 18, 21, True),
         Span(13, 30, 110j, 50j, 17, 19, True),
     ]
-    assert chains(spans, 2) == [[0, 5], [1, 4]]
-    assert (chains(spans[:1], 3), chains([], 1)) == ([[0]], [])
+    assert chains(spans, 2, 1000) == [[0, 5], [1, 4]]
+    assert (chains(spans[:1], 3, 1000), chains([], 1, 1000)) == ([[0]], [])
 
 
 def at(x):

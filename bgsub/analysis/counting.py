@@ -8,11 +8,13 @@ import numpy as np
 # What a second of a thing that never travels is worth, against 1 for one that does. More finds
 # animals that rest throughout, and more curtains.
 RESTING_WORTH = 0.3
-# Seconds of sightings that it takes to make up for a jump of one size, if no time passes in it.
+# Seconds of sightings that it takes to make up for a jump of one stride, if no time passes in it.
 # More holds on to an animal better, and is slower to find a lost one again.
 JUMP_LOSS = 1.0
-# The same for each factor of e by which the two tracks' sizes differ.
-SIZE_LOSS = 3.0
+# A stride is the animal's size and this share of the frame's diagonal, since tiny ones dart far.
+STRIDE = 0.02
+# Seconds that it takes to make up for each factor of e by which the two tracks' sizes differ.
+SIZE_LOSS = 1.0
 
 
 class Span(NamedTuple):
@@ -27,11 +29,11 @@ class Span(NamedTuple):
     travelled: bool
 
 
-def chains(spans: Sequence[Span], count: int) -> list[list[int]]:
+def chains(spans: Sequence[Span], count: int, diagonal: float) -> list[list[int]]:
     """The `count` chains of spans that are worth the most, as their indices in order of time.
 
-    A span is worth its seconds, and less if its size is unlike that of the most lasting large
-    thing. Each jump from one span to the next costs something.
+    A span is worth its seconds, and less if its size is unlike that of the most lasting
+    traveller, among which size only tips the scales. Each jump to the next span costs something.
 
     This flow problem is solved as an assignment: each span's end is matched to the start of the
     next, to a chain's end, or, if the span is left out, to its own start. With fewer spans than
@@ -45,12 +47,13 @@ def chains(spans: Sequence[Span], count: int) -> list[list[int]]:
         np.array, zip(*spans, strict=True)
     )
     worth = seconds * np.where(travelled, 1, RESTING_WORTH)
-    typical = size[np.argmax(worth * np.sqrt(size))]
+    typical = size[np.lexsort((seconds * size**0.25, travelled))[-1]]
     worth *= np.sqrt(np.minimum(size / typical, typical / size))
 
+    stride = typical + STRIDE * diagonal
     gap = start - end[:, None]
     unused = np.clip(-gap / (end - start), 0, 1)  # The share that the earlier span overlaps.
-    jump = JUMP_LOSS * np.abs(origin - destination[:, None]) / typical / np.sqrt(1 + np.abs(gap))
+    jump = JUMP_LOSS * np.abs(origin - destination[:, None]) / stride / np.sqrt(1 + np.abs(gap))
     change = SIZE_LOSS * np.abs(np.log(size / size[:, None]))
     follows = (start > start[:, None]) & (end > end[:, None])
 

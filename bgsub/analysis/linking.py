@@ -31,6 +31,9 @@ SENIORITY = 3.0
 # A blob this many times as large as a proven thing is another thing, which hides it. A lower
 # value protects small things better, and loses more that come out from behind something.
 DWARFING = 4.0
+# A blob this many times as large as its things together has outgrown their outlines, and goes to
+# the largest. A lower value renews outlines sooner, and loses more ids in crowds.
+OUTGROWN = 2.0
 # A proven thing this many times as small as one that it touches is taken for a piece of it. More
 # keeps a walker apart from a lorry, and a shoe from its walker.
 SPECK = 20.0
@@ -169,8 +172,10 @@ def _holders(
     holders = {}
     for blob, each in found.items():
         each.sort(key=lambda track: -track.area)
-        if blob.area < DWARFING * sum(track.area for track in each):
-            holders[blob] = [t for t in each[:MAX_SHARERS] if SPECK * t.area > each[0].area]
+        growth = blob.area / sum(track.area for track in each)
+        if growth < DWARFING:
+            sharers = each[: MAX_SHARERS if growth < OUTGROWN else 1]
+            holders[blob] = [track for track in sharers if SPECK * track.area > each[0].area]
     return holders
 
 
@@ -198,7 +203,7 @@ def _see_together(tracks: Sequence[Track], blob: Blob, time: float) -> None:
         if share:
             area = track.area  # It must not follow the shares, or one thing could eat the other.
             track.see(share.blob, time, fresh=share.fresh)
-            track.area = area
+            track.area, track.crowd = area, blob
 
 
 def _around(part: Blob, whole: Blob) -> Blob:

@@ -64,10 +64,8 @@ class Motion:
         moment = self._begin_frame(separation.index, separation.time, area)
         picture = separation.frame_picture
         if blobs and moment.tick >= self._refresh_at:
-            self._background, self._refresh_at = (
-                separation.background_picture,
-                moment.tick + REFRESH,
-            )
+            self._background = separation.background_picture
+            self._refresh_at = moment.tick + REFRESH
         self._linker.update(blobs, moment.start, lambda blob: mass(blob, picture, self._background))
         self._end_journeys()
         self._weather.update(self._linker.tracks, moment.start)
@@ -79,8 +77,10 @@ class Motion:
                 journey = Journey(track, track.blob, moment, self._diagonal)
                 self._things[track] = Thing(next(self._numbers), journey)
             thing = self._things[track]
-            part = track.blob.within(counted) if counted is not None else self._in_frame(track.blob)
-            box = part.box if part else None
+            part = self._counted(track.blob, counted)
+            # A share of a crowd is only a guess, on which an event in a region must not depend.
+            shown = self._counted(track.crowd, counted) if track.crowd else part
+            box = shown.box if shown else None
             self._note(track, thing.journey.advance(track.blob, box, moment, picture))
             if part:
                 if thing.journey.heading and not thing.id:
@@ -110,7 +110,10 @@ class Motion:
         self.frames_with_foreground += area > 0
         return self.latest
 
-    def _in_frame(self, blob: Blob) -> Blob | None:
+    def _counted(self, blob: Blob, counted: Mask | None) -> Blob | None:
+        """The part of a blob that counts. An outline that was moved may even leave the frame."""
+        if counted is not None:
+            return blob.within(counted)
         if blob.box.union(self._frame) == self._frame:
             return blob
         return blob.within(np.broadcast_to(np.uint8(1), self._frame.shape))

@@ -31,6 +31,7 @@ class Track:
     """`blob` is the thing in the latest frame, if it was seen, and `shape` its last own outline.
 
     `score` is the sum of what its links were worth, and `mass` that of its contrast, once known.
+    `crowd` is the blob that it shares with others in the latest frame, if it does.
     """
 
     blob: Blob | None
@@ -43,6 +44,7 @@ class Track:
     missed: int = 0
     score: float = 0
     mass: float = 0
+    crowd: Blob | None = None
 
     @classmethod
     def born(cls, blob: Blob, time: float) -> "Track":
@@ -82,7 +84,7 @@ class Track:
         if self.missed:
             self.velocity *= COASTING
         self.place += self.velocity
-        self.blob, self.missed = None, self.missed + 1
+        self.blob, self.crowd, self.missed = None, None, self.missed + 1
 
     def see(self, blob: Blob, time: float, *, fresh: bool = True) -> None:
         """Take a blob for the thing. Only a `fresh` one tells of its shape."""
@@ -94,4 +96,5 @@ class Track:
         if fresh:
             rate = GROWTH if blob.area > self.area else SHRINKAGE
             self.area += max(rate, 2 / (1 + self.sightings)) * (blob.area - self.area)
+            self.area = max(self.area, blob.area / 2)  # What comes into view grows fast.
             self.shape = blob

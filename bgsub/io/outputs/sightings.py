@@ -52,7 +52,9 @@ class Sightings:
             row = number, instant.frame, id_, *measures
             self._run(f"INSERT INTO sightings VALUES (?, ?, ?, {_PLACES})", row)
 
-    def paths(self, count: int | None) -> Iterator[tuple[int, float, Iterator[Point]]]:
+    def paths(
+        self, count: int | None, diagonal: float
+    ) -> Iterator[tuple[int, float, Iterator[Point]]]:
         """The id, size and points of each thing that travelled, or else of `count` animals.
 
         An animal has a point in every frame. The points are kept for `by_frame` as they are read.
@@ -68,7 +70,7 @@ class Sightings:
             ends = self._place(number, first), self._place(number, last)
             numbers.append(number)
             spans.append(Span(start, end, *ends, seconds, math.sqrt(area), id_ is not None))
-        for id_, chain in enumerate(chains(spans, count), 1):
+        for id_, chain in enumerate(chains(spans, count, diagonal), 1):
             size = max((spans[link] for link in chain), key=lambda span: span.seconds).size
             yield id_, size, self._path(id_, [numbers[link] for link in chain], 0, math.inf)
 

@@ -1,5 +1,6 @@
 """The tracks: a table of their points, a table of their totals, and pictures of them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -103,7 +104,7 @@ class Tracks(Output):
         self, canvas: Pixels, count: int | None, zones: Mapping[str, Mask]
     ) -> Iterator[tuple[int, Totals]]:
         """Add up each path, and draw it on the way."""
-        for id_, size, path in self._store.paths(count):
+        for id_, size, path in self._store.paths(count, math.hypot(*canvas.shape[:2])):
             first = next(path)
             totals = Totals(first, size, zones)
             for point in chain([first], path):
