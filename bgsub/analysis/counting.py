@@ -8,12 +8,12 @@ import numpy as np
 # What a second of a thing that never travels is worth, against 1 for one that does. More finds
 # animals that rest throughout, and more curtains.
 RESTING_WORTH = 0.3
-# Seconds of sightings that it takes to make up for a jump of one stride, if no time passes in it.
+# Seconds of sightings that it takes to make up for each stride of a jump, if no time passes in it.
 # More holds on to an animal better, and is slower to find a lost one again.
 JUMP_LOSS = 1.0
 # A stride is the animal's size and this share of the frame's diagonal, since tiny ones dart far.
 STRIDE = 0.02
-# Seconds that it takes to make up for each factor of e by which the two tracks' sizes differ.
+# Seconds that it takes to make up for two tracks' sizes differing by a factor of e.
 SIZE_LOSS = 1.0
 
 
@@ -53,8 +53,9 @@ def chains(spans: Sequence[Span], count: int, diagonal: float) -> list[list[int]
     stride = typical + STRIDE * diagonal
     gap = start - end[:, None]
     unused = np.clip(-gap / (end - start), 0, 1)  # The share that the earlier span overlaps.
-    jump = JUMP_LOSS * np.abs(origin - destination[:, None]) / stride / np.sqrt(1 + np.abs(gap))
-    change = SIZE_LOSS * np.abs(np.log(size / size[:, None]))
+    strides = np.abs(origin - destination[:, None]) / stride / np.sqrt(1 + np.abs(gap))
+    jump = JUMP_LOSS * (np.hypot(1, strides) - 1)  # A short jump is nearly free.
+    change = SIZE_LOSS * np.log(size / size[:, None]) ** 2
     follows = (start > start[:, None]) & (end > end[:, None])
 
     n, count = len(spans), min(count, len(spans))

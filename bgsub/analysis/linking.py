@@ -95,34 +95,42 @@ class Linker:
         pieces = defaultdict(list)
         for piece, host in hosts.items():
             pieces[host].append(piece)
-        new = []
-        for blob in (blob for blob in blobs if blob not in hosts):
-            match holders.get(blob):
-                case [track]:
-                    new += self._see_alone(track, blob, pieces[blob], time, blob in unparted)
-                    track.mass = masses[blob]
-                case [*tracks]:
-                    _see_together(tracks, blob, time)
-                case _ if blob in owners:
-                    owners[blob].see(blob, time)
-                case _:
-                    new.append(blob)
-        return new
+        loose = [blob for blob in blobs if blob not in hosts and blob not in holders]
+        for blob, (track, *others) in holders.items():
+            if blob in hosts:
+                continue
+            if others:
+                _see_together([track, *others], blob, time)
+            else:
+                loose += self._see_alone(track, blob, pieces[blob], time, blob in unparted)
+                track.mass = masses[blob]
+        for blob in loose:
+            if blob in owners:
+                owners[blob].see(blob, time)
+        return [blob for blob in loose if blob not in owners]
 
     def _see_alone(
         self, track: Track, blob: Blob, pieces: list[Blob], time: float, unparted: bool
     ) -> list[Blob]:
-        """Show a proven track its blob and its pieces. Returns those that are another thing."""
+        """Show a proven track its blob and its pieces. Returns those that are another thing.
+
+        Pieces never widen the track's shape, or two things that part would stay one.
+        """
         whole = join([blob, *pieces]) if pieces else blob
         if pieces and whole.area > WHOLE * track.area and len(part_abreast(whole)) > 1:
             track.see(blob, time)
+            track.area = blob.area
             return pieces[:1]
         at_edge = any(edge == limit for edge, limit in zip(whole.box, self._frame, strict=True))
         if whole.area < PARTIAL * track.area and unparted and not at_edge:
             track.see(_around(whole, track.expected), time, fresh=False)
             track.area *= FADING
-        else:  # Pieces must not widen the shape, or two things that part would stay one.
-            track.see(whole, time, fresh=not pieces or whole.box.area <= track.shape.box.area)
+        elif not pieces or whole.box.area <= track.shape.box.area:
+            track.see(whole, time)
+        elif WHOLE * blob.area > track.area:  # It has grown by itself.
+            track.see(blob, time)
+        else:
+            track.see(whole, time, fresh=False)
         return []
 
     def _worth(self, blobs: dict[Blob, float]) -> Table:
@@ -199,11 +207,12 @@ def _hosts(blobs: Sequence[Blob], holders: dict[Blob, list[Track]]) -> dict[Blob
 
 def _see_together(tracks: Sequence[Track], blob: Blob, time: float) -> None:
     shares = split(blob, [track.expected for track in tracks], [track.area for track in tracks])
+    fading = FADING if blob.area < PARTIAL * sum(track.area for track in tracks) else 1
     for track, share in zip(tracks, shares, strict=True):
         if share:
             area = track.area  # It must not follow the shares, or one thing could eat the other.
             track.see(share.blob, time, fresh=share.fresh)
-            track.area, track.crowd = area, blob
+            track.area, track.crowd = area * fading, blob
 
 
 def _around(part: Blob, whole: Blob) -> Blob:
