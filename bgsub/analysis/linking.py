@@ -1,17 +1,13 @@
-"""Link each frame's blobs to the things that earlier frames showed, without looking ahead.
-
-A link is worth the log of how much likelier the blob is to be that thing than a new one. So where
-new blobs of its size are common, as in rain, a link must fit better and a track is proven later.
-"""
+"""Link each frame's blobs to the things that earlier frames showed, without looking ahead."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import median
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bgsub.analysis.blobs import Blob, Box, join
+from bgsub.analysis.matching import DWARFING, Matcher, Table
 from bgsub.analysis.merges import part_abreast, split
 from bgsub.analysis.tracks import Track
 
@@ -19,26 +15,12 @@ from bgsub.analysis.tracks import Track
 MAX_BLOBS = 1000
 # The most things that are told apart in one blob, for the same reason.
 MAX_SHARERS = 12
-# No link is longer than this many of the track's spreads. More finds things again after sharper
-# turns, and hands more ids on to strangers.
-GATE = 5.0
-# What a link loses for each factor of e by which the areas differ, and the masses. Higher
-# values tell a thing from its shadow better, and lose more things that turn or are half hidden.
-AREA_LOSS, MASS_LOSS = 2.0, 1.0
-# What a proven track's links gain, so that a thing that reappears is not taken for a new one.
-# More finds things again after longer hidings, and hands more ids on to strangers.
-SENIORITY = 3.0
-# A blob this many times as large as a proven thing is another thing, which hides it. A lower
-# value protects small things better, and loses more that come out from behind something.
-DWARFING = 4.0
 # A blob this many times as large as its things together has outgrown their outlines, and goes to
 # the largest. A lower value renews outlines sooner, and loses more ids in crowds.
 OUTGROWN = 2.0
 # A proven thing this many times as small as one that it touches is taken for a piece of it. More
 # keeps a walker apart from a lorry, and a shoe from its walker.
 SPECK = 20.0
-# New blobs in each frame of the quietest scene, and the frames over which their rate is measured.
-QUIET_BIRTHS, BIRTH_MEMORY = 0.05, 10
 # A blob is a piece of a thing if this share of its box lies in the thing's box, and it is within so
 # many sizes of the outline. Laxer values mend more broken masks, and join more neighbours.
 PIECE_OVERLAP, PIECE_MARGIN = 0.8, 0.3
@@ -51,9 +33,7 @@ MERGE_OVERLAP = 0.4
 # edge. The area then fades by this factor a frame: faster accepts real shrinking sooner, and
 # forgets a half-hidden thing sooner.
 PARTIAL, FADING = 0.75, 0.98
-_OCTAVES = 16
 
-Table = NDArray[np.float64]
 Weigh = Callable[[Blob], float]
 
 
@@ -63,7 +43,7 @@ class Linker:
     def __init__(self, shape: tuple[int, int]) -> None:
         self.tracks: list[Track] = []
         self._frame = Box(0, 0, shape[1], shape[0])
-        self._births = np.zeros(_OCTAVES)  # New blobs in a frame, for each octave of size.
+        self._matcher = Matcher(self._frame.area)
 
     def update(self, blobs: list[Blob], time: float, weigh: Weigh) -> None:
         """Take in the next frame's blobs, largest first. `weigh` gives a blob's mass."""
@@ -72,9 +52,7 @@ class Linker:
         new = blobs[:MAX_BLOBS]
         if new and self.tracks:
             new = self._link(new, time, weigh)
-        self._births *= 1 - 1 / BIRTH_MEMORY
-        for blob in new:
-            self._births[_octave(blob)] += 1 / BIRTH_MEMORY
+        self._matcher.count_births(new)
         self.tracks = [t for t in self.tracks if not (t.is_lost(time) or self._has_left(t))]
         self.tracks += [Track.born(blob, time) for blob in new]
 
@@ -83,13 +61,9 @@ class Linker:
         return not (track.blob or (0 <= x < self._frame.right and 0 <= y < self._frame.bottom))
 
     def _link(self, found: list[Blob], time: float, weigh: Weigh) -> list[Blob]:
-        """Show each track its blob, and return the blobs that are new."""
+        """Show each track its blob, its pieces or its share, and return the blobs that are new."""
         masses = {part: weigh(part) for blob in found for part in part_abreast(blob)}
-        blobs, worth, owners = list(masses), self._worth(masses), {}
-        for row, column in assign(worth):
-            owners[blobs[column]] = track = self.tracks[row]
-            track.score += float(worth[row, column])
-
+        blobs, owners = list(masses), self._matcher.match(self.tracks, masses)
         holders = _holders(blobs, owners, self.tracks)
         hosts, unparted = _hosts(blobs, holders), set(found)
         pieces = defaultdict(list)
@@ -127,43 +101,11 @@ class Linker:
             track.area *= FADING
         elif not pieces or whole.box.area <= track.shape.box.area:
             track.see(whole, time)
-        elif WHOLE * blob.area > track.area:  # It has grown by itself.
+        elif WHOLE * blob.area > track.area:  # The main blob has grown by itself.
             track.see(blob, time)
         else:
             track.see(whole, time, fresh=False)
         return []
-
-    def _worth(self, blobs: dict[Blob, float]) -> Table:
-        """The log likelihood ratio of each track, by row, for each blob; 0 rules a link out."""
-        facts = [(t.spread, t.area, t.mass, t.is_proven, t.missed) for t in self.tracks]
-        spread, area, mass, proven, missed = np.array(facts).T[..., None]
-        growth = np.array([blob.area for blob in blobs]) / area
-        variance = spread**2 * np.minimum(np.maximum(growth, 1), DWARFING)
-        places = np.array([track.place for track in self.tracks])[:, None]
-        error = np.abs(np.array([blob.centre for blob in blobs]) - places) ** 2 / variance
-        # Student's t with four degrees of freedom, since things often turn more than is normal.
-        density = 1 / (2 * np.pi * variance * (1 + error / 4) ** 3 * missed)
-        births = np.convolve(self._births, (0.5, 1, 0.5), "same")[[*map(_octave, blobs)]]
-        clutter = (QUIET_BIRTHS + births) / self._frame.area
-        worth = np.log(density / clutter) + SENIORITY * proven - AREA_LOSS * np.abs(np.log(growth))
-        masses = np.array(list(blobs.values()))
-        worth -= MASS_LOSS * np.abs(np.log(masses / np.where(mass, mass, masses)))
-        return np.where((worth > 0) & (error < GATE**2) & (proven * growth < DWARFING), worth, 0)
-
-
-def assign(worth: Table) -> list[tuple[int, int]]:
-    """The pairs of a row and a column, none used twice, that are worth the most in all."""
-    rows = np.flatnonzero(worth.any(axis=1))
-    columns = worth[rows].argmax(axis=1)
-    if len(set(columns.tolist())) < len(columns):
-        from scipy.optimize import linear_sum_assignment  # Slow to import, and often not needed.
-
-        rows, columns = linear_sum_assignment(worth, maximize=True)
-    return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if worth[pair]]
-
-
-def _octave(blob: Blob) -> int:
-    return blob.area.bit_length() // 2
 
 
 def _holders(

@@ -83,7 +83,7 @@ class Motion:
             box = shown.box if shown else None
             self._note(track, thing.journey.advance(track.blob, box, moment, picture))
             if part:
-                if thing.journey.heading and not thing.id:
+                if thing.journey.has_travelled and not thing.id:
                     thing.id = next(self._ids)
                 self.seen.append((thing, part))
 

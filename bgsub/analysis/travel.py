@@ -46,11 +46,11 @@ class _Step:
 
 
 class Journey:
-    """The motion of one track. `heading` is its latest leg, and 0 until it has travelled."""
+    """The motion of one track. It `has_travelled` once it has made a leg."""
 
     def __init__(self, track: Track, blob: Blob, moment: Moment, diagonal: float) -> None:
         self._track, self._limits = track, [share * diagonal for share in LEG_LIMITS]
-        self.heading: complex = 0
+        self.has_travelled = False
         self._steps = deque([_Step(moment, blob.centre, 0)], _MOST_KEPT)
         self._seen: list[Stretch] = []
         self._foothold, self._last_tick = blob.centre, moment.tick
@@ -87,8 +87,11 @@ class Journey:
         return self._stay.motion(end) if self._is_pause(end) else self._stay.seen
 
     def _take_step(self, blob: Blob, moment: Moment, picture: Picture, leg: float) -> complex:
-        """The step that ends here, or 0. While legs follow each other there is no patch to ask."""
-        reappeared = moment.tick > self._last_tick + 2 and not self.heading
+        """The step that ends here, or 0. While legs follow each other there is no patch to ask.
+
+        A blob that turns up elsewhere after a gap has made no step, unless it is a known traveller.
+        """
+        reappeared = moment.tick > self._last_tick + 2 and not self.has_travelled
         shift, self._last_tick = blob.centre - self._foothold, moment.tick
         if abs(shift) < STEP * leg and not reappeared:
             return 0
@@ -106,9 +109,9 @@ class Journey:
         if not (far and self._track.is_proven):
             return []
         self._steps = deque(steps[far[-1] + 1 :], _MOST_KEPT)
-        if self.heading:
+        if self.has_travelled:  # The first leg also takes in the steps that led up to it.
             steps = steps[far[-1] :]
-        self.heading = last.place - steps[0].place
+        self.has_travelled = True
         durations = [b.moment.start - a.moment.start for a, b in pairwise(steps)]
         self._pace = median(durations)
         moved = self._stay.motion(last.moment.start)
