@@ -21,8 +21,9 @@ AREA_LOSS, MASS_LOSS = 2.0, 1.0
 # What a proven track's links gain, so that a thing that reappears is not taken for a new one.
 # More finds things again after longer hidings, and hands more ids on to strangers.
 SENIORITY = 3.0
-# A blob this many times as large as a proven thing is another thing, which hides it. A lower
-# value protects small things better, and loses more that come out from behind something.
+# A blob this many times as large as a proven thing is another thing, which hides it. So is one
+# that is smaller by the square of this. A lower value keeps tracks off heads and raindrops better,
+# and loses more things that come out from behind something.
 DWARFING = 4.0
 # New blobs in each frame of the quietest scene, and the frames over which their rate is measured.
 QUIET_BIRTHS, BIRTH_MEMORY = 0.05, 10
@@ -67,7 +68,8 @@ class Matcher:
         worth = np.log(density / clutter) + SENIORITY * proven - AREA_LOSS * np.abs(np.log(growth))
         masses = np.array(list(blobs.values()))
         worth -= MASS_LOSS * np.abs(np.log(masses / np.where(mass, mass, masses)))
-        return np.where((worth > 0) & (error < GATE**2) & (proven * growth < DWARFING), worth, 0)
+        unlike = (proven > 0) & ((growth > DWARFING) | (growth < DWARFING**-2))
+        return np.where((worth > 0) & (error < GATE**2) & ~unlike, worth, 0)
 
 
 def _assign(worth: Table) -> list[tuple[int, int]]:

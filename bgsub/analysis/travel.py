@@ -21,6 +21,9 @@ from bgsub.frames import Picture
 LEG, LEG_LIMITS = 3.0, (0.025, 0.06)
 # A step is this share of a leg. Shorter ones time motion better, and follow more of the noise.
 STEP = 0.2
+# What takes more than this many steps without making a leg must go farther, up to twice as far.
+# Fewer ignore more flags and screens, and more people who turn about in one place.
+RESTLESS = 10
 # One step counts for at most this share of a leg, so that a jump between two blobs makes none.
 LONGEST_STEP = 0.4
 # A step that takes this many seconds, and this many times as long as is usual, held a pause.
@@ -101,6 +104,7 @@ class Journey:
     def _end_leg(self, leg: float) -> list[Stretch]:
         """If the last step is a leg away from an earlier one, the motion between the two."""
         steps, last = list(self._steps), self._steps[-1]
+        leg *= min(max(1, len(steps) / RESTLESS), 2)
         far = [
             number
             for number, step in enumerate(steps)
