@@ -15,6 +15,9 @@ JUMP_LOSS = 1.0
 STRIDE = 0.02
 # Seconds that it takes to make up for two tracks' sizes differing by a factor of e.
 SIZE_LOSS = 1.0
+# So many of the longest tracks for each animal decide what size the animals are. More suits broken
+# masks, and gives specks more say.
+VOTERS = 10
 
 
 class Span(NamedTuple):
@@ -32,8 +35,9 @@ class Span(NamedTuple):
 def chains(spans: Sequence[Span], count: int, diagonal: float) -> list[list[int]]:
     """The `count` chains of spans that are worth the most, as their indices in order of time.
 
-    A span is worth its seconds, and less if its size is unlike that of the most lasting
-    traveller, among which size only tips the scales. Each jump to the next span costs something.
+    A span is worth its seconds, and less if its size is unlike that of the typical animal:
+    the traveller most like the longest spans, with a slight lean toward large ones.
+    Each jump to the next span costs something.
 
     This flow problem is solved as an assignment: each span's end is matched to the start of the
     next, to a chain's end, or, if the span is left out, to its own start. With fewer spans than
@@ -47,10 +51,13 @@ def chains(spans: Sequence[Span], count: int, diagonal: float) -> list[list[int]
         np.array, zip(*spans, strict=True)
     )
     worth = seconds * np.where(travelled, 1, RESTING_WORTH)
-    typical = size[np.lexsort((seconds * size**0.25, travelled))[-1]]
-    worth *= np.sqrt(np.minimum(size / typical, typical / size))
+    likeness = np.minimum(size / size[:, None], size[:, None] / size)
+    longest = np.argsort(-seconds)[: VOTERS * count]
+    votes = likeness[:, longest] @ worth[longest] * size**0.25
+    typical = np.lexsort((votes, travelled))[-1]
+    worth *= np.sqrt(likeness[typical])
 
-    stride = typical + STRIDE * diagonal
+    stride = size[typical] + STRIDE * diagonal
     gap = start - end[:, None]
     unused = np.clip(-gap / (end - start), 0, 1)  # The share that the earlier span overlaps.
     strides = np.abs(origin - destination[:, None]) / stride / np.sqrt(1 + np.abs(gap))

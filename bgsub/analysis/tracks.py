@@ -76,7 +76,7 @@ class Track:
 
     def is_lost(self, time: float) -> bool:
         """Whether it has gone unseen for too long. The longer it was seen, the longer it may."""
-        allowed = self.sightings if self.is_proven else min(3, self.sightings)
+        allowed = self.sightings if self.is_proven else min(2, self.sightings)
         return self.missed >= allowed or time - self.last_seen > PATIENCE
 
     def predict(self) -> None:

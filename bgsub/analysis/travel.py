@@ -24,6 +24,9 @@ STEP = 0.2
 # What takes more than this many steps without making a leg must go farther, up to twice as far.
 # Fewer ignore more flags and screens, and more people who turn about in one place.
 RESTLESS = 10
+# In its first seconds, a thing smaller than the shortest leg must go this many legs. Higher values
+# ignore more leaves in the wind, and more small things that show only briefly.
+DRIFT_SECONDS, DRIFT_LEGS = 2.0, 3
 # One step counts for at most this share of a leg, so that a jump between two blobs makes none.
 LONGEST_STEP = 0.4
 # A step that takes this many seconds, and this many times as long as is usual, held a pause.
@@ -53,10 +56,10 @@ class Journey:
 
     def __init__(self, track: Track, blob: Blob, moment: Moment, diagonal: float) -> None:
         self._track, self._limits = track, [share * diagonal for share in LEG_LIMITS]
-        self.has_travelled = False
+        self.has_travelled, self._born = False, moment.start
         self._steps = deque([_Step(moment, blob.centre, 0)], _MOST_KEPT)
         self._seen: list[Stretch] = []
-        self._foothold, self._last_tick = blob.centre, moment.tick
+        self._foothold, self._latest = blob.centre, (moment.tick, blob.centre)
         self._patch: Patch | None = None  # Of the foothold, from which the next step is measured.
         self._pace = 0.0  # Seconds that a step took in the latest leg.
         self._stay = _Stay(-math.inf)
@@ -94,8 +97,9 @@ class Journey:
 
         A blob that turns up elsewhere after a gap has made no step, unless it is a known traveller.
         """
-        reappeared = moment.tick > self._last_tick + 2 and not self.has_travelled
-        shift, self._last_tick = blob.centre - self._foothold, moment.tick
+        (tick, place), self._latest = self._latest, (moment.tick, blob.centre)
+        jumped = moment.tick > tick + 2 and abs(blob.centre - place) > STEP * leg
+        reappeared, shift = jumped and not self.has_travelled, blob.centre - self._foothold
         if abs(shift) < STEP * leg and not reappeared:
             return 0
         patch, self._patch, self._foothold = self._patch, None, blob.centre
@@ -105,6 +109,9 @@ class Journey:
         """If the last step is a leg away from an earlier one, the motion between the two."""
         steps, last = list(self._steps), self._steps[-1]
         leg *= min(max(1, len(steps) / RESTLESS), 2)
+        age = last.moment.start - self._born
+        if not self.has_travelled and age < DRIFT_SECONDS and self._track.size < self._limits[0]:
+            leg *= DRIFT_LEGS
         far = [
             number
             for number, step in enumerate(steps)
