@@ -5,6 +5,7 @@ FOOTAGE holds:
   hard/NAME/       the same, for harder kinds of footage
   peer_scores*.csv a row of other subtractors' F-measures for each scene
   clips/           vtest.avi, traffic_camera.mp4, spider_video.mp4 and mouse_video.mp4
+  tracks/          reference tracks of vtest, mouse_video and spider_video, as in MOTChallenge
   mog2_script.py   the speed baseline, run as: mog2_script.py VIDEO OUTPUT_FOLDER
 """
 
@@ -17,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import psutil
-from measure import SAMPLES, Setup, accuracy, calls, cost
+from measure import SAMPLES, Setup, accuracy, calls, cost, tracking
 
 import bgsub
 from bgsub import threads
@@ -29,6 +30,8 @@ SECTIONS = {
     "methods": accuracy.methods,
     "background": accuracy.background,
     "spans": accuracy.spans,
+    "tracking": tracking.tracking,
+    "events": tracking.events,
     "speed": cost.speed,
     "memory": cost.memory,
     "subtractor": calls.subtractor,
