@@ -68,6 +68,19 @@ def test_a_swarm_is_found_and_stays_out_of_the_background(count):
     assert np.abs(results[20].background - 200.0).mean() < 1.5
 
 
+def test_colour_noise_in_a_gray_room_is_no_end_of_night_mode():
+    truth = boxes([None] * 40 + [70] * 60)
+    masks = online(film(gray(paint(texture(), truth, DARK)), noise=4))
+    assert f_measure(masks[-1], truth[-1]) > 0.9
+
+
+def test_rain_is_no_swarm_when_its_first_frame_is_repeated():
+    drops = np.random.default_rng(0).random((40, HEIGHT // 2, WIDTH // 2)) < 0.02
+    clip = film(100.0 + 60 * drops.repeat(2, axis=1).repeat(2, axis=2))
+    clip[1] = clip[0]
+    assert offline(clip).mean() / 255 < 0.001
+
+
 def test_a_burst_of_three_pictures_keeps_its_walker():
     truth = boxes([20, 70, 120])
     assert min(map(f_measure, offline(film(paint(texture(), truth, DARK))), truth)) > 0.95

@@ -1,5 +1,6 @@
 """Separate footage that can be read more than once: fit on a first pass, and apply on a second."""
 
+import math
 from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -35,10 +36,9 @@ class Separator:
         settings: Settings,
     ) -> Self:
         """Fit the mask model on a sample of the frames, and on two successive ones."""
-        estimates = (
-            map_all(background.estimate, each) for each in (spread(frames, SAMPLES), neighbours)
-        )
-        return cls(background, MaskModel.fit(next(estimates), next(estimates), settings.mask))
+        samples = map_all(background.estimate, spread(frames, SAMPLES))
+        pair = map_all(background.estimate, neighbours)
+        return cls(background, MaskModel.fit(samples, pair, settings.mask))
 
     def separate(self, frame: Frame) -> Separation:
         """Split one frame. Threads may share a separator."""
@@ -83,7 +83,7 @@ def _by_stretch(
                 earlier=earlier if stretch.continues else None,
             )
             separator = Separator.fit(rpca, samples, ahead or samples[:2], settings)
-            earlier = rpca.estimate(samples[-1]).render()
+            earlier = rpca.estimate(samples[-1]).render() if stretch.last < math.inf else None
             samples.clear()  # Most of the memory.
             while ahead and stretch.holds(ahead[0]):
                 yield separator, ahead.popleft()

@@ -8,14 +8,14 @@ import numpy as np
 from bgsub.frames import Frame, Mask, Picture, Separation
 from bgsub.imaging.estimate import Estimate
 from bgsub.imaging.grid import Grid
-from bgsub.masking.model import MaskModel
+from bgsub.masking.model import Cells, MaskModel
 from bgsub.masking.online import OnlineNoise
 from bgsub.masking.parameters import MaskParameters
 from bgsub.methods.rpca.online import MAX_CELLS, OnlineRpca
 
 # Seconds over which the background is averaged. Shorter follows a changing scene sooner, and
 # lets more of a faint object in.
-AVERAGING = 2.0
+BACKGROUND_SECONDS = 2.0
 
 
 @dataclass(eq=False)
@@ -55,7 +55,7 @@ class OnlineSeparator:
     ) -> tuple[Mask, Estimate]:
         """Mask a frame that came `seconds` after the last, then learn from it.
 
-        `rate` is its weight in the background, from 0 up; None suits that to `AVERAGING`.
+        `rate` is its weight in the background, from 0 up; None suits that to `BACKGROUND_SECONDS`.
         """
         state = self.state
         if fresh := state is None or (state.background.outdated and rate != 0):
@@ -67,10 +67,10 @@ class OnlineSeparator:
             return np.zeros(frame.picture.shape, np.uint8), estimate
         mask, cells = MaskModel(parameters, noise).mask(estimate)
         if rate != 0:
-            cells = cells._replace(mask=estimate.pose.to_reference(cells.mask, outside=255))
+            cells = Cells(*(estimate.pose.to_reference(each, outside=255) for each in cells))
             # OpenCV's mixture takes an object in when it has a tenth of the weight.
             hold = self.hold if rate is None else min(self.hold, seconds * (1 + 0.1 / rate))
-            weight = rate or seconds / AVERAGING
+            weight = rate or seconds / BACKGROUND_SECONDS
             state.background.update(estimate, cells.mask, seconds, weight, hold)
             if not (estimate.lost and state.background.staleness):
                 state.measured.update(estimate, cells, seconds, parameters)

@@ -85,7 +85,7 @@ def _is_night_switch(*images: Floats) -> bool:
     """Whether one of two frames has lost all of the other's colour, and not just by being dark."""
     gray, coloured = sorted(images, key=colourfulness)
     dimming = min(1, gray[0, ::4, ::4].mean() / max(coloured[0, ::4, ::4].mean(), 1))
-    return bool(colourfulness(gray) < min(1, GRAY * dimming * colourfulness(coloured)))
+    return bool(colourfulness(gray) < min(1.5, GRAY * dimming * colourfulness(coloured)))
 
 
 def _same_tones(image: Floats, other: Floats) -> bool:
@@ -144,8 +144,8 @@ class _ShotDetector:
         """Give what is left. With no more to wait for, a new view is believed sooner."""
         if self._candidate and (self._candidate.checks >= 3 or self._away == np.inf):
             yield from self._change_shot(self._candidate)
-        rest = self._candidate.samples.items if self._candidate else []
-        yield Stretch(self._shot.samples.items + rest, self._continues)
+        self._shot.samples.items += self._candidate.samples.items if self._candidate else []
+        yield Stretch(self._shot.samples.items, self._continues)
 
     def _watch_for_pans(self, away: float, apart: float, time: float) -> None:
         """Shake comes back, and a bump or a cut is one jump. A pan goes further each time."""

@@ -30,7 +30,7 @@ class Subtractor:
     hold : float
         Seconds for which an object that stops stays in the mask. It may be `math.inf`.
     sensitivity : float
-        Divides the threshold that the measured noise sets: 2 finds fainter things.
+        Divides the margin between the noise and the threshold: 2 finds fainter things.
 
     Each is also an attribute, and can be changed between frames.
     """

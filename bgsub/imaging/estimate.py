@@ -41,4 +41,4 @@ class Background(Protocol):
 
     @property
     def rank(self) -> int | None:
-        """How many directions it spans beside the mean image, if it is linear."""
+        """Its rank, if it is linear. A method that has a mean image does not count that."""

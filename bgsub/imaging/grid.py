@@ -117,8 +117,10 @@ class Grid:
 
 def colourfulness(image: Floats) -> float:
     """The chroma that half of an image has, and no less than a codec leaves in a gray one."""
-    chroma = np.sort(np.abs(image[1:, ::12, ::12]).sum(axis=0), axis=None)
-    return max(0.5, float(chroma[len(chroma) // 2]))
+    # Blocks are averaged, so that a sensor's colour noise does not count.
+    u, v = (cv2.blur(plane[::2, ::2], (7, 7))[::6, ::6] for plane in image[1:])
+    chroma = np.sort(np.abs(u) + np.abs(v), axis=None)
+    return max(0.75, float(chroma[len(chroma) // 2]))
 
 
 def computable(plane: Pixels) -> Pixels:

@@ -58,7 +58,7 @@ def separate(
     start, end : int, float or str, optional
         The span to read, without its end: a frame from 0, seconds, or a time such as "01:30".
     sensitivity : float
-        Divides the threshold that the measured noise sets: 2 finds fainter things.
+        Divides the margin between the noise and the threshold: 2 finds fainter things.
     min_area : float
         Blobs of fewer of the input's pixels are dropped.
     regions, exclude : list

@@ -129,11 +129,13 @@ class NoiseMeter:
     def add_neighbours(self, before: Floats, after: Floats, noise: Noise, kept: float = 1) -> None:
         """Take in the luma residuals of two successive frames.
 
-        A larva is near where it was a frame ago. A raindrop is so only by chance, and is as
-        likely to be near any other place close by.
+        A small animal is near where it was a frame ago. A raindrop is so only by chance, which is
+        measured by shifting the earlier frame aside.
         """
         limit = 25 * noise.variance[0] + 100
         earlier, specks = (each * each > limit for each in (before, after))
+        if np.count_nonzero(specks & earlier) > 0.9 * np.count_nonzero(specks):
+            return  # A repeated frame shows nothing of how things move.
         specks &= _around_squares(specks.view(np.uint8)) == 0
         near = grown(earlier.view(np.uint8), LARGE) > 0
         found, by_chance = (np.count_nonzero(specks & np.roll(near, n, 1)) for n in (0, 2 * TILE))

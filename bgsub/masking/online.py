@@ -13,7 +13,7 @@ from bgsub.masking.noise import Noise
 from bgsub.masking.parameters import MaskParameters
 
 # Seconds over which the noise is averaged.
-AVERAGING = 10.0
+NOISE_SECONDS = 10.0
 # The noise assumed before any is measured, in levels. Lower finds objects in the first frames,
 # and takes more of a moving background for one.
 FIRST_NOISE = 5.0
@@ -43,7 +43,7 @@ class OnlineNoise:
         """Learn from a frame, whose `cells` are in the model's coordinates."""
         self.frames += 1
         every = min(_EVERY, 1 + self.frames // _EVERY)
-        kept = max(0.5, 1 - every * seconds / AVERAGING)
+        kept = max(0.5, 1 - every * seconds / NOISE_SECONDS)
         # The steps take turns, so that no frame takes long.
         if self.frames % every == 0:
             self.meter.add(estimate.aligned, estimate.background, *cells, self.noise, kept)

@@ -44,7 +44,7 @@ class Clip:
 
     def frames(self, step: int = 1) -> Generator[Frame, None, None]:
         """The first frame, and every `step`-th after it."""
-        yield from self.held[::step]
+        yield from (each for each in self.held if (each.index - self.held[0].index) % step == 0)
 
     @cached_property
     def images(self) -> Pixels:

@@ -59,9 +59,12 @@ class Trial:
     def run(self, method: Method) -> None:
         """Add a method's outcome and entry; for PCA with truth, also those of its best rank."""
         settings, log = Settings(method), NoticeLog(self.observer)
-        opening = replace(self.clip, held=self.clip.held[:2])
+        clip = self.clip
+        if method != "rpca":  # The others ask for memory by the length, which may be overstated.
+            clip = replace(clip, info=replace(clip.info, expected_frames=len(clip.held)))
+        opening = replace(clip, held=clip.held[:2])
         list(separate_source(opening, settings, Observer()))  # Keeps compiling out of the time.
-        with closing(with_separators(self.clip, settings, log)) as pairs:
+        with closing(with_separators(clip, settings, log)) as pairs:
             model = self._measure(method, pairs)
         entry = self.entries[method]
         if not isinstance(model, Decomposition):

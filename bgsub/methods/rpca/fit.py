@@ -84,7 +84,7 @@ def fit_rpca(
     familiar = np.stack([coefficients.min(axis=0), coefficients.max(axis=0)])
     plate = Plate.average(grid, everything, poses, list(clear), subspace.mean)
     registrar = Registrar(subspace.mean[0]) if parameters.register else None
-    kept = Parked(plate, parked, everything[-1]) if parked.any() else None
+    kept = Parked(plate, parked, (everything[-1], poses[-1])) if parked.any() else None
     return Rpca(subspace, noise.variance[0], plate, registrar, familiar, kept)
 
 

@@ -20,9 +20,9 @@ MAX_CELLS = 33_000
 # Seconds after which a view that is lost, or has moved and settled, is learnt anew.
 LOST, SETTLED = 0.4, 3.0
 # Shares of the frame's width by which the view has moved, for SETTLED to apply and to be lost.
-BUMPED, TURNED = 0.01, 0.1
+NUDGED, TURNED = 0.01, 0.1
 _STRIPES = 16  # The full-size plate is renewed one stripe a frame.
-_GHOST_CHECKS = 4  # Frames between searches for ghosts.
+_CHECKS = 4  # Frames between checks for ghosts, and for the end of night mode.
 _REGISTRAR_AGE = 64  # Frames after which the camera is located against a newer background.
 
 
@@ -85,7 +85,7 @@ class OnlineRpca:
             self.masked_for, 1, cells, 11 * seconds / 255, -10 * seconds, dtype=cv2.CV_32F
         )
         self.masked_for = np.maximum(older, 0, dtype=np.float32)
-        if self.frames % _GHOST_CHECKS == 0 and cv2.hasNonZero(cells):
+        if self.frames % _CHECKS == 0 and cv2.hasNonZero(cells):
             self._absorb(found, cells, hold)
         if self.frames % _REGISTRAR_AGE == 3:
             model.registrar = Registrar(model.subspace.mean[0].copy())
@@ -93,11 +93,11 @@ class OnlineRpca:
 
     def _watch_camera(self, found: Projection, seconds: float) -> None:
         """Count the time for which the camera has shown another view."""
-        if self.frames % _GHOST_CHECKS == 0 and (
+        if self.frames % _CHECKS == 0 and (
             colourfulness(self.model.subspace.mean) < GRAY * colourfulness(found.aligned)
         ):
             self.staleness = 1  # Night mode has ended, and nothing is known of the colours.
-        elif found.lost:  # So is water, but that keeps its tones.
+        elif found.lost:  # Water cannot be registered either, but its residuals stay small.
             covered = np.mean(found.residual**2 > 4 * self.model.variance) > 0.3
             self.staleness = self.staleness + seconds / LOST if covered else 0
         elif found.pose is STILL:
@@ -105,7 +105,7 @@ class OnlineRpca:
         else:
             before, self.shifts = self.shifts, found.pose.shifts(self.previous.shape)
             far = np.abs(self.shifts).mean() / max(self.previous.shape)
-            settled = far > BUMPED and np.abs(self.shifts - before).mean() < 0.3
+            settled = far > NUDGED and np.abs(self.shifts - before).mean() < 0.3
             self.staleness = self.staleness + seconds / SETTLED if settled else 0
             self.staleness += far > TURNED
 

@@ -110,18 +110,19 @@ def _sum_blobs(
     labels: Pixels,
     first: Floats,
     second: Floats,
-    third: Pixels,
-    fourth: Pixels,
+    plane: Pixels,
+    other_plane: Pixels,
     sums: NDArray[np.float64],
 ) -> None:
+    """The six sums of `_tally`, then the second image's texture outside and inside the outline."""
     rows, columns = mask.shape
     for y in range(rows):
         for x in range(columns):
             if not labels[y, x]:
                 continue
             if mask[y, x]:
-                sums[2, labels[y, x]] += third[y, x]
-                sums[3, labels[y, x]] += fourth[y, x]
+                sums[2, labels[y, x]] += plane[y, x]
+                sums[3, labels[y, x]] += other_plane[y, x]
                 sums[4, labels[y, x]] += 1
             for down in range(2):
                 y1, x1 = min(y + down, rows - 1), min(x + 1 - down, columns - 1)

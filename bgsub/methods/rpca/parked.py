@@ -1,6 +1,5 @@
 """What an earlier fit took for background, and a later one knows to be an object that leaves."""
 
-from copy import deepcopy
 from functools import lru_cache
 
 import numpy as np
@@ -8,16 +7,16 @@ import numpy as np
 from bgsub.frames import Floats, Mask, Picture
 from bgsub.imaging.grid import grown, labelled
 from bgsub.imaging.plate import Plate
-from bgsub.imaging.registration import STILL
+from bgsub.imaging.registration import Pose
 
 
 class Parked:
     """Keeps each such object in the background for as long as it has not moved.
 
-    `extra` is what the objects add to the `plate`'s image. `earlier` is a picture that shows them.
+    `extra` is what the objects add to the `plate`'s image. `earlier` shows them, in its pose.
     """
 
-    def __init__(self, plate: Plate, extra: Floats, earlier: Picture) -> None:
+    def __init__(self, plate: Plate, extra: Floats, earlier: tuple[Picture, Pose]) -> None:
         self._plate, self._extra, self._earlier = plate, extra, earlier
         self._count, self._labels = labelled(
             grown(np.count_nonzero(extra, axis=0).astype(np.uint8), 5)
@@ -38,6 +37,8 @@ class Parked:
 
     def _paste(self, there: tuple[bool, ...]) -> Plate:
         cells: Mask = np.take(there, self._labels) * np.uint8(255)
-        plate, image = deepcopy(self._plate), self._plate.grid.shrink(self._earlier)
-        plate.blend(self._earlier, image, STILL, cells, slice(0, len(cells)), 1)
+        grid, picture, (earlier, pose) = self._plate.grid, self._plate.picture, self._earlier
+        copy = Picture(tuple(plane.copy() for plane in picture.planes), picture.yuv)
+        plate, image = Plate(grid, copy, self._plate.image.copy()), grid.shrink(earlier)
+        plate.blend(earlier, pose.image_to_reference(image), pose, cells, slice(0, len(cells)), 1)
         return plate
