@@ -180,7 +180,7 @@ def stretches(source: Source, observer: Observer) -> Generator[Stretch, None, No
     info = source.info
     # Checks come often enough to confirm a shot of one second. An odd step does not beat with
     # flicker from one frame to the next.
-    step = min(7, max(3, int(info.fps / 3)), (info.expected_frames or 0) // (2 * SAMPLES)) | 1
+    step = min(7, max(3, int(info.fps / 2.5)), (info.expected_frames or 0) // (2 * SAMPLES)) | 1
     # A long queue lets decoding go on while the first kernels load.
     ahead = min(100, max(2, _QUEUED_PIXELS // (info.width * info.height)))
     with closing(prefetch(source.frames(step), ahead=ahead)) as frames:
