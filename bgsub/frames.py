@@ -76,11 +76,15 @@ class Picture:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A picture, its place in the input (from 0) and its time (seconds from the first frame)."""
+    """A picture, its place in the input (from 0) and its time (seconds from the first frame).
+
+    `after_damage` says that something before it could not be read, which may still show in it.
+    """
 
     index: int
     time: float
     picture: Picture
+    after_damage: bool = False
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,15 @@ def test_each_shot_is_learnt_anew_from_its_first_frame(count, cuts):
     assert all("a cut" in each for each in notices)
 
 
+def test_a_picture_that_changes_after_damage_is_not_blamed_on_the_camera():
+    clip = film(np.repeat([texture(0), texture(1)], 20, axis=0)).astype(np.float32)
+    clip[19] = np.nan
+    with pytest.warns(RuntimeWarning, match="NaN"):
+        (notice,) = run(clip)[1]
+    assert "damage" in notice
+    assert "camera" not in notice
+
+
 @pytest.mark.parametrize("shift", [2, 8, 30])
 def test_a_bumped_camera_gives_no_false_motion(shift):
     wide, truth = texture(shape=(HEIGHT, WIDTH + 40)), crossing(60)

@@ -117,6 +117,13 @@ def test_tiny_black_footage_gives_every_output(tmp_path, shape):
     assert read_summary(tmp_path / "results/tiny")["frames_with_motion"] == 0
 
 
+@pytest.mark.parametrize(("fps", "duration"), [(None, 1.2), (10, 3.0)])
+def test_an_assumed_rate_is_said_and_a_given_one_is_used(fps, duration):
+    summary = bgsub.run(np.zeros((30, 16, 16), np.uint8), write="events", fps=fps).summary
+    assert (summary["duration"], summary["fps_assumed"]) == (duration, fps is None)
+    assert ["assume 25" in each for each in summary["notices"]] == [True] * (fps is None)
+
+
 def test_a_terminal_gets_a_bar_and_notices_are_shown_and_kept(tmp_path, monkeypatch):
     def announcing(source, settings, observer, **options):
         observer.notice("a cut at 1.0 s")

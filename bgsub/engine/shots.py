@@ -166,9 +166,11 @@ class _ShotDetector:
         # An opening that showed nothing lasting, such as a black frame, is no shot of its own.
         if shot.checks > 1 or len(shot.samples.items) >= CONFIRMATIONS:
             if self._travel < TRAVEL and not self._warned:
+                causes = "a cut, a moved camera or night mode"
                 self._observer.notice(
-                    f"the view changes at about {new.first.time:.1f} s (a cut, a moved camera "
-                    "or night mode); the background is learnt anew from there"
+                    f"the view changes at about {new.first.time:.1f} s "
+                    f"({'the damage, or a cut' if new.first.after_damage else causes}); "
+                    "the background is learnt anew from there"
                 )
             yield Stretch(shot.samples.items, self._continues, shot.last, new)
             self._start, self._continues = new.first.index, False

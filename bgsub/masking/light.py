@@ -54,7 +54,7 @@ def relit(luma: Floats, background: Floats, changed: Mask, least: float) -> Mask
     _correlate(luma, background, changed, sums)
     seen, known, both = cv2.split(cv2.boxFilter(sums, -1, (3, 3), normalize=False))
     # Faint edges prove nothing, and light does not make one more than three times as strong.
-    correlation = both / (np.maximum(np.sqrt(seen * known), seen / 3) + 1500)
+    correlation = both / (np.maximum(np.sqrt(np.abs(seen * known)), seen / 3) + 1500)
     if correlation.max() <= least:
         return np.zeros_like(changed)
     return (resized(correlation, luma.shape) > least) * np.uint8(255)

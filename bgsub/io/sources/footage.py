@@ -166,7 +166,8 @@ class Footage:
                 if picture := self._load(entry, faults):
                     began, ended = began if count else entry.time, entry.time + entry.length
                     count += 1
-                    yield Frame(entry.index, entry.time, self._finish(picture, entry.index))
+                    picture = self._finish(picture, entry.index)
+                    yield Frame(entry.index, entry.time, picture, bool(faults))
         if step == 1:
             self.duration = ended - began
             self.damage = self._describe(self._opening_faults + faults, count)
