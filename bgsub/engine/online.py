@@ -67,7 +67,9 @@ class OnlineSeparator:
             return np.zeros(frame.picture.shape, np.uint8), estimate
         mask, cells = MaskModel(parameters, noise).mask(estimate)
         if rate != 0:
-            cells = Cells(*(estimate.pose.to_reference(each, outside=255) for each in cells))
+            # What the frame does not show counts as masked, so that nothing is learnt there.
+            aligned = estimate.pose.to_reference
+            cells = Cells(aligned(cells.mask, outside=255), *map(aligned, cells[1:]))
             # OpenCV's mixture takes an object in when it has a tenth of the weight.
             hold = self.hold if rate is None else min(self.hold, seconds * (1 + 0.1 / rate))
             weight = rate or seconds / BACKGROUND_SECONDS
