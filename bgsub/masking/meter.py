@@ -1,6 +1,5 @@
-"""Measure noise: first by quantiles, which need no masks, and then outside the masks."""
+"""Measure noise outside the masks, as sums over frames."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
@@ -10,8 +9,7 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
 from bgsub.imaging.grid import grown, resized, square
-from bgsub.imaging.pictures import in_type, median, order_statistic
-from bgsub.imaging.sampling import spread
+from bgsub.imaging.pictures import in_type
 from bgsub.jit import kernel
 from bgsub.masking.light import TILE, tile_shape
 from bgsub.masking.noise import GUST_STEPS, Noise, widespread
@@ -27,42 +25,6 @@ LARGE = 9
 # The share of the clutter, beyond what grain explains, that counts as noise. More hides heavier
 # rain, and more of what walks through it.
 RAIN = 0.45
-
-Images = Sequence[Floats] | Floats
-
-
-def first_noise(images: Images, backgrounds: Images, parameters: MaskParameters) -> Noise:
-    """Noise from the changes between residuals, in order of time, that lie well apart.
-
-    Objects at rest make no change and passing ones make few, so a low quantile misses both.
-    """
-    pairs = spread(list(zip(images, backgrounds, strict=True)), 32)
-    luma, count = pairs[len(pairs) // 2][1][0], len(pairs)
-
-    def quartile(values: Floats) -> Pixels:
-        """Slow waves show only in changes over a long time, but a busy place is calm briefly."""
-        far, near = (
-            np.abs(values[lag:] - values[: count - lag])
-            for lag in np.array([max(1, count // 5), 1]) % count
-        )
-        slow, brisk = (order_statistic(each, len(each) // 4) for each in (far, near))
-        return cast("Pixels", np.minimum(slow, 3 * brisk))
-
-    # The lower quartile of |a − b| is 0.45 σ for Gaussian noise, and the median of |a| is 0.67 σ.
-    cells = np.array([a[:, ::2, ::4] - b[:, ::2, ::4] for a, b in pairs])
-    changing = _blurred(quartile(cells)) / 0.45
-    # A slow object changes its cells all the while, but is gone for some quarter of the clip.
-    quarters = np.array_split(np.abs(cells), np.clip(count // 4, 1, 4))
-    lasting = np.min([_blurred(median(each)) for each in quarters], axis=0) / 0.67
-    around = np.stack([widespread(each[::6, ::3], each.shape) for each in changing])
-    fine = _two_planes(np.minimum(changing, np.maximum(around, lasting)) ** 2)
-
-    blocks = np.array([_block_means(a - b) for a, b in pairs])
-    deviation = np.minimum(
-        quartile(blocks) / 0.45, order_statistic(np.abs(blocks), count // 4) / 0.32
-    )
-    broad = _tile_squares(deviation / 2, luma.shape)
-    return Noise.of(np.stack([resized(each, luma.shape) for each in fine]), broad, luma, parameters)
 
 
 @dataclass(eq=False)
@@ -106,9 +68,9 @@ class NoiseMeter:
         _add_squares(residual, clear, noise.grain, kept, self.cells)
         weight = resized(clear[::4, ::4] / np.float32(255), self.blocks.shape[1:])
         self.blocks *= 1 + weight * (kept - 1)
-        blocks = _block_means(residual)
-        blocks -= _blurred(blocks, 5)  # Broader changes are light, which is allowed for anyway.
-        self.blocks += [*_tile_squares(blocks, clear.shape), weight]
+        blocks = block_means(residual)
+        blocks -= blurred(blocks, 5)  # Broader changes are light, which is allowed for anyway.
+        self.blocks += [*tile_squares(blocks, clear.shape), weight]
 
         # Small blobs count here, or what is wrongly masked would never raise a threshold.
         free = _tile_peaks(_around_squares(mask | changed)) == 0
@@ -132,20 +94,20 @@ class NoiseMeter:
         A small animal is near where it was a frame ago. A raindrop is so only by chance, which is
         measured by shifting the earlier frame aside.
         """
-        limit = 25 * noise.variance[0] + 100
+        limit = 25 * noise.variance[0] + 100  # Five standard deviations, and ten levels.
         earlier, specks = (each * each > limit for each in (before, after))
         if np.count_nonzero(specks & earlier) > 0.9 * np.count_nonzero(specks):
             return  # A repeated frame shows nothing of how things move.
         specks &= _around_squares(specks.view(np.uint8)) == 0
-        near = grown(earlier.view(np.uint8), LARGE) > 0
-        found, by_chance = (np.count_nonzero(specks & np.roll(near, n, 1)) for n in (0, 2 * TILE))
+        beside = grown(earlier.view(np.uint8), LARGE) > 0
+        found, by_chance = (np.count_nonzero(specks & np.roll(beside, n, 1)) for n in (0, 2 * TILE))
         possible = np.count_nonzero(specks) - by_chance + specks.size / 500
         self.specks = kept * self.specks + (found - by_chance, possible)
 
     def noise(self, luma: Floats, parameters: MaskParameters) -> Noise:
         """The noise of frames whose background has such a luma."""
         # Few samples can make a cell look calmer than it is, so its neighbours set a floor.
-        pooled = _blurred(self.cells, 5)
+        pooled = blurred(self.cells, 5)
         fine = np.maximum(self.cells[:2] / (self.cells[2] + 1), pooled[:2] / (pooled[2] + 0.01))
         clutter, gusts = self.peaks[:2] / (self.peaks[2] + 1)
         # Specks that are mostly near those of the frame before are small objects, and no clutter.
@@ -167,23 +129,24 @@ class NoiseMeter:
         )
 
 
-def _blurred(image: Floats, side: int = 3) -> Floats:
+def blurred(image: Floats, side: int = 3) -> Floats:
+    """Each plane averaged over squares of this side."""
     return np.stack([cv2.blur(plane, (side, side)) for plane in image])
 
 
-def _two_planes(squares: Floats) -> Floats:
+def two_planes(squares: Floats) -> Floats:
     """Luma, and the mean of the two chroma planes."""
     return np.stack([squares[0], (squares[1] + squares[2]) / 2])
 
 
-def _block_means(image: Floats) -> Floats:
+def block_means(image: Floats) -> Floats:
     """The means of blocks of 3×3 cells, four to a tile."""
     return np.stack([cv2.blur(plane, (3, 3))[::4, ::4] for plane in image])
 
 
-def _tile_squares(blocks: Pixels, shape: tuple[int, ...]) -> Floats:
+def tile_squares(blocks: Pixels, shape: tuple[int, ...]) -> Floats:
     """Luma's and chroma's mean square in each tile of a grid of this shape."""
-    return np.stack([resized(plane, tile_shape(shape)) for plane in _two_planes(blocks * blocks)])
+    return np.stack([resized(plane, tile_shape(shape)) for plane in two_planes(blocks * blocks)])
 
 
 def _around_squares(mask: Mask) -> Mask:

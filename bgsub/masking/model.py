@@ -10,8 +10,9 @@ from bgsub.frames import Floats, Mask
 from bgsub.imaging.estimate import Estimate
 from bgsub.imaging.sampling import spread
 from bgsub.masking import cleanup
+from bgsub.masking.first_noise import first_noise
 from bgsub.masking.light import light_bounds, relit
-from bgsub.masking.meter import NoiseMeter, first_noise
+from bgsub.masking.meter import NoiseMeter
 from bgsub.masking.noise import Noise
 from bgsub.masking.parameters import MaskParameters
 from bgsub.masking.pixels import pixel_mask

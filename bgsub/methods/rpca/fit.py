@@ -14,8 +14,8 @@ from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL, Pose, Registrar
 from bgsub.lowrank.blocks import serial_blas
 from bgsub.lowrank.subspace import Subspace, fill_in
+from bgsub.masking.first_noise import first_noise
 from bgsub.masking.light import relit, under_one_light
-from bgsub.masking.meter import first_noise
 from bgsub.masking.model import MaskModel
 from bgsub.masking.noise import Noise
 from bgsub.masking.parameters import MaskParameters
