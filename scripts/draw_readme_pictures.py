@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from bgsub.render.views import BACKDROP
+from bgsub.render.renderer import BACKDROP
 from PIL import Image, ImageDraw, ImageFont
 
 import bgsub
