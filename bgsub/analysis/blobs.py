@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bgsub.frames import Mask
+from bgsub.frames import Mask, Pixels
 
 
 class Box(NamedTuple):
@@ -36,12 +36,29 @@ class Box(NamedTuple):
 
     def union(self, other: "Box") -> "Box":
         """The smallest box around both."""
-        return Box(
-            min(self.left, other.left),
-            min(self.top, other.top),
-            max(self.right, other.right),
-            max(self.bottom, other.bottom),
+        (left, top, right, bottom), (x0, y0, x1, y1) = self, other
+        return Box(  # Conditions are several times as fast as min and max.
+            x0 if x0 < left else left,
+            y0 if y0 < top else top,
+            x1 if x1 > right else right,
+            y1 if y1 > bottom else bottom,
         )
+
+    def overlap(self, other: "Box") -> int:
+        """The number of pixels that are in both."""
+        (left, top, right, bottom), (x0, y0, x1, y1) = self, other
+        if x0 >= right or x1 <= left or y0 >= bottom or y1 <= top:
+            return 0
+        return (min(right, x1) - max(left, x0)) * (min(bottom, y1) - max(top, y0))
+
+    def cut(self, image: Pixels, origin: "Box") -> Pixels:
+        """A view of what the box holds of an image that fills the box `origin`."""
+        left, top = self.left - origin.left, self.top - origin.top
+        right, bottom = self.right - origin.left, self.bottom - origin.top
+        return image[
+            top if top > 0 else 0 : bottom if bottom > 0 else 0,
+            left if left > 0 else 0 : right if right > 0 else 0,
+        ]
 
     def grown(self, margin: int) -> "Box":
         """The box with a margin on every side."""
@@ -103,9 +120,9 @@ class Blob:
         centre = self.centre + complex(right, down)
         return Blob(self.box.moved(right, down), self.pixels, centre, self.area)
 
-    def seen_through(self, window: Box) -> Mask:
-        """Its pixels in another box."""
-        return crop(self.pixels, window.moved(-self.box.left, -self.box.top))
+    def touches(self, window: Box) -> bool:
+        """Whether any of its pixels is in a box."""
+        return 1 in window.cut(self.pixels, self.box).tobytes()
 
     def within(self, watched: Mask) -> "Blob | None":
         """Its part that lies on a mask of the whole frame."""
@@ -143,12 +160,14 @@ def find_blobs(mask: Mask) -> list[Blob]:
 
 
 def join(blobs: Sequence[Blob]) -> Blob:
-    """Several blobs as one."""
-    box = reduce(Box.union, (blob.box for blob in blobs))
-    pixels = np.zeros(box.shape, np.uint8)
+    """Several blobs that share no pixel as one."""
+    box = reduce(Box.union, [blob.box for blob in blobs])
+    pixels, moment, area = np.zeros(box.shape, np.uint8), 0j, 0
     for blob in blobs:
-        pixels[blob.box.moved(-box.left, -box.top).slices] |= blob.pixels
-    return Blob.of(box, pixels)
+        part = blob.box.cut(pixels, box)
+        part |= blob.pixels
+        moment, area = moment + blob.centre * blob.area, area + blob.area
+    return Blob(box, pixels, moment / area, area)
 
 
 def crop(mask: Mask, box: Box) -> Mask:

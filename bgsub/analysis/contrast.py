@@ -16,9 +16,11 @@ FULL = 0.5
 def mass(blob: Blob, frame: Picture, background: Picture) -> float:
     """The sum of a blob's differences in the first plane, which is quick to take. Never 0."""
     step = math.ceil(math.sqrt(blob.area) / SAMPLES_ACROSS)
-    ours, theirs = (p.planes[0][blob.box.slices][::step, ::step] for p in (frame, background))
-    differences = np.subtract(ours, theirs, dtype=np.float32)[blob.pixels[::step, ::step] > 0]
-    return float(np.abs(differences).sum()) * step**2 + 1e-30
+    left, top, right, bottom = blob.box
+    where = np.s_[top:bottom:step, left:right:step]
+    differences = frame.planes[0][where].astype(np.float32)
+    differences -= background.planes[0][where].astype(np.float32)
+    return float(np.abs(differences[blob.pixels[::step, ::step] > 0]).sum()) * step**2 + 1e-30
 
 
 def body_centre(blob: Blob, frame: Picture, background: Picture) -> complex:

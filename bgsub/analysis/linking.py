@@ -1,13 +1,14 @@
 """Link each frame's blobs to the things that earlier frames showed, without looking ahead."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cache
+from operator import eq
 from statistics import median
 
-import numpy as np
-
 from bgsub.analysis.blobs import Blob, Box, join
-from bgsub.analysis.matching import DWARFING, Matcher, Table
+from bgsub.analysis.matching import DWARFING, Matcher, Weigh
 from bgsub.analysis.merges import part_abreast, split
 from bgsub.analysis.tracks import Track
 
@@ -34,8 +35,6 @@ MERGE_OVERLAP = 0.4
 # forgets a half-hidden thing sooner.
 PARTIAL, FADING = 0.75, 0.98
 
-Weigh = Callable[[Blob], float]
-
 
 class Linker:
     """Holds the `tracks` that are going on in frames of a shape (height, width)."""
@@ -51,7 +50,7 @@ class Linker:
             track.predict()
         new = blobs[:MAX_BLOBS]
         if new and self.tracks:
-            new = self._link(new, time, weigh)
+            new = self._link(new, time, cache(weigh))
         self._matcher.count_births(new)
         self.tracks = [t for t in self.tracks if not (t.is_lost(time) or self._has_left(t))]
         self.tracks += [Track.born(blob, time) for blob in new]
@@ -62,8 +61,8 @@ class Linker:
 
     def _link(self, found: list[Blob], time: float, weigh: Weigh) -> list[Blob]:
         """Show each track its blob, its pieces or its share, and return the blobs that are new."""
-        masses = {part: weigh(part) for blob in found for part in part_abreast(blob)}
-        blobs, owners = list(masses), self._matcher.match(self.tracks, masses)
+        blobs = [part for blob in found for part in part_abreast(blob)]
+        owners = self._matcher.match(self.tracks, blobs, weigh)
         holders = _holders(blobs, owners, self.tracks)
         hosts, unparted = _hosts(blobs, holders), set(found)
         pieces = defaultdict(list)
@@ -77,7 +76,7 @@ class Linker:
                 _see_together([track, *others], blob, time)
             else:
                 loose += self._see_alone(track, blob, pieces[blob], time, blob in unparted)
-                track.mass = masses[blob]
+                track.mass = weigh(blob)
         for blob in loose:
             if blob in owners:
                 owners[blob].see(blob, time)
@@ -95,7 +94,7 @@ class Linker:
             track.see(blob, time)
             track.area = blob.area
             return pieces[:1]
-        at_edge = any(edge == limit for edge, limit in zip(whole.box, self._frame, strict=True))
+        at_edge = any(map(eq, whole.box, self._frame))
         if whole.area < PARTIAL * track.area and unparted and not at_edge:
             track.see(_around(whole, track.expected), time, fresh=False)
             track.area *= FADING
@@ -114,11 +113,12 @@ def _holders(
     """The proven tracks in each blob that has any, largest first: its own and any that merged."""
     found = defaultdict(list, {blob: [track] for blob, track in owners.items() if track.is_proven})
     linked = set(owners.values())
-    if unlinked := [track for track in tracks if track.is_proven and track not in linked]:
-        overlaps = _overlaps([t.expected.box for t in unlinked], [blob.box for blob in blobs])
-        for track, row in zip(unlinked, overlaps, strict=True):
-            if row.max() >= MERGE_OVERLAP:
-                found[blobs[row.argmax()]].append(track)
+    for track in tracks:
+        if track.is_proven and track not in linked:
+            box = track.expected.box
+            overlaps = [box.overlap(blob.box) for blob in blobs]
+            if (most := max(overlaps)) / box.area >= MERGE_OVERLAP:
+                found[blobs[overlaps.index(most)]].append(track)
     holders = {}
     for blob, each in found.items():
         each.sort(key=lambda track: -track.area)
@@ -131,19 +131,27 @@ def _holders(
 
 def _hosts(blobs: Sequence[Blob], holders: dict[Blob, list[Track]]) -> dict[Blob, Blob]:
     """For each blob that is a piece of a proven thing, that thing's main blob."""
+    across = sorted((b.box.left + b.box.right, number) for number, b in enumerate(blobs))
+    claims = defaultdict(list)
+    for main, tracks in holders.items():
+        for track in tracks:
+            shape, margin = track.expected, round(PIECE_MARGIN * track.size)
+            box = shape.box.grown(margin)
+            # The middle of a box that lies mostly in another lies in it too.
+            start, stop = (bisect_left(across, (2 * x,)) for x in (box.left, box.right))
+            for _, number in across[start:stop]:
+                blob = blobs[number]
+                if blob is not main and box.overlap(blob.box) / blob.box.area >= PIECE_OVERLAP:
+                    claims[number].append((main, track, shape, margin))
     hosts: dict[Blob, Blob] = {}
-    things = [(blob, track) for blob, tracks in holders.items() for track in tracks]
-    if len(blobs) < 2 or not things:
-        return hosts
-    shapes = [(track.expected, round(PIECE_MARGIN * track.size)) for _, track in things]
-    overlaps = _overlaps([blob.box for blob in blobs], [s.box.grown(m) for s, m in shapes])
-    for row, column in np.argwhere(overlaps >= PIECE_OVERLAP).tolist():
-        blob, (main, track), (shape, margin) = blobs[row], things[column], shapes[column]
-        independent = any(SPECK * own.area > track.area for own in holders.get(blob, ()))
-        if blob is main or blob in hosts or main in hosts or independent:
-            continue
-        if shape.seen_through(blob.box.grown(margin)).any():
-            hosts[blob] = main
+    for number in sorted(claims):
+        blob = blobs[number]
+        largest = holders[blob][0].area if blob in holders else 0
+        for main, track, shape, margin in claims[number]:
+            independent = SPECK * largest > track.area
+            if not (independent or main in hosts) and shape.touches(blob.box.grown(margin)):
+                hosts[blob] = main
+                break
     return hosts
 
 
@@ -161,11 +169,3 @@ def _around(part: Blob, whole: Blob) -> Blob:
     """A shape, moved as little as it takes for its box to hold the part that shows."""
     left, top, right, bottom = (a - b for a, b in zip(part.box, whole.box, strict=True))
     return whole.moved(complex(median([0, left, right]), median([0, top, bottom])))
-
-
-def _overlaps(boxes: Sequence[Box], others: Sequence[Box]) -> Table:
-    """The share of each box, by row, that lies in each of the others."""
-    ours, theirs = np.array(boxes)[:, None], np.array(others)
-    sides = np.minimum(ours[..., 2:], theirs[:, 2:]) - np.maximum(ours[..., :2], theirs[:, :2])
-    width, height = np.maximum(sides, 0).transpose(2, 0, 1)
-    return np.asarray(width * height / [[box.area] for box in boxes], np.float64)

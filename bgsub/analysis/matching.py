@@ -4,10 +4,10 @@ A link is worth the log of how much likelier the blob is to be that thing than a
 new blobs of its size are common, as in rain, a link must fit better and a track is proven later.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-
-import numpy as np
-from numpy.typing import NDArray
+import math
+from bisect import bisect
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heappop, heappush
 
 from bgsub.analysis.blobs import Blob
 from bgsub.analysis.tracks import Track
@@ -29,7 +29,7 @@ DWARFING = 4.0
 QUIET_BIRTHS, BIRTH_MEMORY = 0.05, 10
 _OCTAVES = 16
 
-Table = NDArray[np.float64]
+Weigh = Callable[[Blob], float]
 
 
 class Matcher:
@@ -37,50 +37,85 @@ class Matcher:
 
     def __init__(self, pixels: int) -> None:
         self._pixels = pixels
-        self._births = np.zeros(_OCTAVES)  # New blobs in a frame, for each octave of size.
+        # New blobs in a frame, around each octave of size. The last takes what spills over an end.
+        self._births = [0.0] * (_OCTAVES + 1)
 
-    def match(self, tracks: Sequence[Track], masses: Mapping[Blob, float]) -> dict[Blob, Track]:
-        """Link blobs, which come with their masses, to tracks. Each link adds to its score."""
-        blobs, worth, owners = list(masses), self._worth(tracks, masses), {}
-        for row, column in _assign(worth):
+    def match(self, tracks: Sequence[Track], blobs: list[Blob], weigh: Weigh) -> dict[Blob, Track]:
+        """Link blobs to tracks. Each link adds to its track's score."""
+        blobs = sorted(blobs, key=lambda blob: blob.centre.real)
+        xs, links = [blob.centre.real for blob in blobs], []
+        for track in tracks:
+            x, spread, worths = track.place.real, track.spread, {}
+            reach = GATE * spread * math.sqrt(DWARFING)
+            for column in range(bisect(xs, x - reach), bisect(xs, x + reach)):
+                blob = blobs[column]
+                near = abs(blob.centre - track.place) < reach
+                if near and (worth := self._worth(track, spread, blob, weigh)) > 0:
+                    worths[column] = worth
+            links.append(worths)
+        owners = {}
+        for row, column in assign(links):
             owners[blobs[column]] = tracks[row]
-            tracks[row].score += float(worth[row, column])
+            tracks[row].score += links[row][column]
         return owners
 
     def count_births(self, new: Iterable[Blob]) -> None:
         """Take in the blobs of a frame that continued no track."""
-        self._births *= 1 - 1 / BIRTH_MEMORY
-        for blob in new:
-            self._births[_octave(blob)] += 1 / BIRTH_MEMORY
+        self._births = [births * (1 - 1 / BIRTH_MEMORY) for births in self._births]
+        for octave in map(_octave, new):
+            for offset, share in (-1, 0.5), (0, 1), (1, 0.5):
+                self._births[octave + offset] += share / BIRTH_MEMORY
 
-    def _worth(self, tracks: Sequence[Track], blobs: Mapping[Blob, float]) -> Table:
-        """The log likelihood ratio of each track, by row, for each blob; 0 rules a link out."""
-        facts = [(t.spread, t.area, t.mass, t.is_proven, t.missed) for t in tracks]
-        spread, area, mass, proven, missed = np.array(facts).T[..., None]
-        growth = np.array([blob.area for blob in blobs]) / area
-        variance = spread**2 * np.minimum(np.maximum(growth, 1), DWARFING)
-        places = np.array([track.place for track in tracks])[:, None]
-        error = np.abs(np.array([blob.centre for blob in blobs]) - places) ** 2 / variance
+    def _worth(self, track: Track, spread: float, blob: Blob, weigh: Weigh) -> float:
+        """The log likelihood ratio of a link; 0 or less rules it out."""
+        growth, proven = blob.area / track.area, track.is_proven
+        if proven and not DWARFING**-2 <= growth <= DWARFING:
+            return 0
+        variance = spread**2 * (min(growth, DWARFING) if growth > 1 else 1)
+        error = abs(blob.centre - track.place) ** 2 / variance
+        if error >= GATE**2:
+            return 0
         # Student's t with four degrees of freedom, since things often turn more than is normal.
-        density = 1 / (2 * np.pi * variance * (1 + error / 4) ** 3 * missed)
-        births = np.convolve(self._births, (0.5, 1, 0.5), "same")[[*map(_octave, blobs)]]
-        clutter = (QUIET_BIRTHS + births) / self._pixels
-        worth = np.log(density / clutter) + SENIORITY * proven - AREA_LOSS * np.abs(np.log(growth))
-        masses = np.array(list(blobs.values()))
-        worth -= MASS_LOSS * np.abs(np.log(masses / np.where(mass, mass, masses)))
-        unlike = (proven > 0) & ((growth > DWARFING) | (growth < DWARFING**-2))
-        return np.where((worth > 0) & (error < GATE**2) & ~unlike, worth, 0)
+        density = 1 / (math.tau * variance * (1 + error / 4) ** 3 * track.missed)
+        clutter = (QUIET_BIRTHS + self._births[_octave(blob)]) / self._pixels
+        worth = math.log(density / clutter) + SENIORITY * proven - AREA_LOSS * abs(math.log(growth))
+        if worth > 0 and track.mass:
+            worth -= MASS_LOSS * abs(math.log(weigh(blob) / track.mass))
+        return worth
 
 
-def _assign(worth: Table) -> list[tuple[int, int]]:
-    """The pairs of a row and a column, none used twice, that are worth the most in all."""
-    rows = np.flatnonzero(worth.any(axis=1))
-    columns = worth[rows].argmax(axis=1)
-    if len(set(columns.tolist())) < len(columns):
-        from scipy.optimize import linear_sum_assignment  # Slow to import, and often not needed.
+def assign(links: Sequence[dict[int, float]]) -> list[tuple[int, int]]:
+    """The pairs of a row and a column, none used twice, that are worth the most in all.
 
-        rows, columns = linear_sum_assignment(worth, maximize=True)
-    return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if worth[pair]]
+    `links` has each row's worth for the columns that it may take. This is the Hungarian method:
+    each row in turn sets off the chain of swaps that loses least, found as by Dijkstra.
+    """
+    owners: dict[int, int] = {}
+    taken: dict[int, int] = {}
+    prices: dict[int, float] = {}
+    for first in (row for row, worths in enumerate(links) if worths):
+        queue: list[tuple[float, int, int]] = []
+        reached: dict[int, tuple[float, int]] = {}
+        row, base = first, 0.0
+        while True:
+            heappush(queue, (base, ~row, row))  # A column of its own stands for no link.
+            for column, worth in links[row].items():
+                heappush(queue, (base - worth + prices.get(column, 0), column, row))
+            while queue[0][1] in reached:
+                heappop(queue)
+            loss, column, row = heappop(queue)
+            reached[column] = loss, row
+            if column not in owners:
+                break
+            row = owners[column]
+            base = loss + links[row][column] - prices[column]
+        for each, (less, _) in reached.items():
+            prices[each] = prices.get(each, 0) + loss - less
+        while row != first:
+            owners[column], taken[row], column = row, column, taken[row]
+            row = reached[column][1]
+        owners[column], taken[row] = row, column
+    return [(row, column) for row, column in taken.items() if column >= 0]
 
 
 def _octave(blob: Blob) -> int:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from bgsub.analysis.blobs import Blob, Box, crop
-from bgsub.frames import Floats, Pixels
+from bgsub.analysis.blobs import Blob, Box
+from bgsub.frames import Mask, Pixels
 
 # A shape is fitted with at most this many samples across. More place it better, and take longer.
 SAMPLES_ACROSS = 16
@@ -33,6 +34,7 @@ SLACK, AREA_LIMITS = 0.15, (0.5, 1.5)
 # Two things abreast are each this many times as high as wide, and the blob between them is at
 # most this share of their height. Laxer values part closer pairs, and cut more single things.
 UPRIGHT, VALLEY = 1.5, 0.5
+_GAINS = np.array([-1, 1, SHARED_GAIN], np.float32)
 
 
 class Share(NamedTuple):
@@ -51,20 +53,14 @@ def split(blob: Blob, expected: Sequence[Blob], areas: Sequence[float]) -> list[
     placed = list(expected)
     for number, shape in enumerate(expected):
         placed[number] = _fit(shape, blob, placed[:number] + placed[number + 1 :])
-    rows, columns = np.ogrid[blob.box.slices]
-    nearest = np.argmin([_remoteness(shape, columns, rows) for shape in placed], axis=0)
-    x, y = np.array([(shape.centre.real, shape.centre.imag) for shape in placed]).T
-    apart = np.array([_remoteness(shape, x, y) for shape in placed]) > BESIDE**2
-    beside = np.sum(apart | apart.T, axis=1) == len(placed) - 1
 
     def share(number: int, shape: Blob) -> Share | None:
-        near = shape.box.grown(round(SLACK * math.sqrt(shape.area)))
-        cell = crop((nearest == number) & blob.pixels, near.moved(-blob.box.left, -blob.box.top))
-        part = Blob.trimmed(near, cell) if beside[number] else None
+        others = placed[:number] + placed[number + 1 :]
+        part = _cell(blob, number, placed) if all(_beside(shape, o) for o in others) else None
         if part and AREA_LIMITS[0] < part.area / areas[number] < AREA_LIMITS[1]:
             return Share(part, fresh=True)
-        larger = [other for other in placed if other is not shape and other.area >= shape.area]
-        free = (_gains(shape.box, 1, blob, larger) == 1) & shape.pixels
+        larger = [other for other in others if other.area >= shape.area]
+        free = (_cover(shape.box, blob, larger) == 1) & shape.pixels
         return Share(shape, fresh=False) if np.count_nonzero(free) >= VISIBLE * shape.area else None
 
     return [share(number, shape) for number, shape in enumerate(placed)]
@@ -73,7 +69,7 @@ def split(blob: Blob, expected: Sequence[Blob], areas: Sequence[float]) -> list[
 def part_abreast(blob: Blob) -> list[Blob]:
     """Cut apart two upright things that only a hand or a shadow joins. Other blobs stay whole."""
     height, width = blob.box.shape
-    if height > width * UPRIGHT:
+    if height > width * UPRIGHT or blob.area == height * width:
         return [blob]
     heights = blob.pixels.sum(axis=0)
     rims = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
@@ -94,24 +90,55 @@ def _fit(shape: Blob, blob: Blob, others: Sequence[Blob]) -> Blob:
     size = math.sqrt(shape.area)
     step = math.ceil(size / SAMPLES_ACROSS)
     reach = math.ceil(REACH * size / step)
-    template = shape.pixels[::step, ::step].astype(np.float32)
-    gains = _gains(shape.box.grown(reach * step), step, blob, others)
-    mean_gains = cv2.matchTemplate(gains, template, cv2.TM_CCORR) / max(1, template.sum())
-    losses = DETOUR_LOSS * (np.arange(-reach, reach + 1) / reach) ** 2
-    row, column = divmod(int((mean_gains - losses - losses[:, None]).argmax()), len(losses))
+    template = shape.pixels[::step, ::step]
+    gains = _GAINS.take(_cover(shape.box.grown(reach * step), blob, others)[::step, ::step])
+    sums = cv2.matchTemplate(gains, template.astype(np.float32), cv2.TM_CCORR)
+    worth = sums / max(1, int(np.count_nonzero(template))) - _detours(reach)
+    row, column = divmod(int(worth.argmax()), len(worth))
     return shape.moved(complex(column - reach, row - reach) * step)
 
 
-def _gains(window: Box, step: int, blob: Blob, others: Sequence[Blob]) -> Floats:
-    """What every `step`-th pixel of a window is worth to a shape that covers it."""
-    covered = np.zeros(window.shape, np.uint8)
+@cache
+def _detours(reach: int) -> Pixels:
+    losses = DETOUR_LOSS * (np.arange(-reach, reach + 1) / reach) ** 2
+    return losses + losses[:, None]
+
+
+def _cover(window: Box, blob: Blob, others: Sequence[Blob]) -> Mask:
+    """A window with 1 on the blob's free pixels, 2 on those that others cover, and 0 elsewhere."""
+    cover = np.zeros(window.shape, np.uint8)
+    blob.box.cut(cover, window)[:] = window.cut(blob.pixels, blob.box)
     for other in others:
-        covered |= other.seen_through(window)
-    worth = np.array([[-1, -1], [1, SHARED_GAIN]], np.float32)
-    return worth[blob.seen_through(window)[::step, ::step], covered[::step, ::step]]
+        part = other.box.cut(cover, window)
+        part += part & window.cut(other.pixels, other.box)
+    return cover
 
 
-def _remoteness(shape: Blob, x: Pixels, y: Pixels) -> Pixels:
-    """The squared distance of places from a shape's centre, in its own widths and heights."""
+def _beside(one: Blob, other: Blob) -> bool:
+    (height, width), (its_height, its_width) = one.box.shape, other.box.shape
+    x, y = (one.centre - other.centre).real, (one.centre - other.centre).imag
+    return (
+        max(math.hypot(x / width, y / height), math.hypot(x / its_width, y / its_height)) > BESIDE
+    )
+
+
+def _cell(blob: Blob, number: int, shapes: Sequence[Blob]) -> Blob | None:
+    """The part of a blob that is around one of the shapes, and nearer to it than to the rest."""
+    near = shapes[number].box.grown(round(SLACK * math.sqrt(shapes[number].area)))
+    pixels = near.cut(blob.pixels, blob.box).copy()
+    left, top = max(near.left, blob.box.left), max(near.top, blob.box.top)
+    box = Box(left, top, left + pixels.shape[1], top + pixels.shape[0])
+    x, y = np.arange(left, box.right, 1.0), np.arange(top, box.bottom, 1.0)
+    across, down = _remoteness(shapes[number], x, y)
+    for rank, other in enumerate(shapes):
+        if rank != number:
+            its_across, its_down = _remoteness(other, x, y)
+            nearer = np.less if rank < number else np.less_equal
+            pixels &= nearer(across - its_across, (its_down - down)[:, None]).view(np.uint8)
+    return Blob.trimmed(box, pixels) if pixels.size else None
+
+
+def _remoteness(shape: Blob, x: Pixels, y: Pixels) -> tuple[Pixels, Pixels]:
+    """Squared distances of columns and rows from a shape's centre, in its widths and heights."""
     height, width = shape.box.shape
-    return ((x - shape.centre.real) / width) ** 2 + ((y - shape.centre.imag) / height) ** 2
+    return ((x - shape.centre.real) / width) ** 2, ((y - shape.centre.imag) / height) ** 2

@@ -1,6 +1,7 @@
 """Ask the picture whether a thing has moved, since a mask also changes with light and noise."""
 
 import math
+from statistics import median
 
 import cv2
 import numpy as np
@@ -34,31 +35,33 @@ class Patch:
 
     def __init__(self, blob: Blob, picture: Picture) -> None:
         self._blob, self._step = blob, math.ceil(math.sqrt(blob.area) / SAMPLES_ACROSS)
-        self._samples = self._sample(picture)
+        self._samples = self.look(picture)
 
     def is_replaced(self, picture: Picture) -> bool:
         """Whether other detail is there now. Light that comes or goes leaves detail in place."""
         on, unit = self._near_blob(1).view(bool), _contrast(picture)
         before, after = (
             cv2.Laplacian(cv2.GaussianBlur(samples / unit, (3, 3), 0), -1)[on]
-            for samples in (self._samples, self._sample(picture))
+            for samples in (self._samples, self.look(picture))
         )
         noise = len(before) * FAINT**2
         energy = math.sqrt((cv2.norm(before) ** 2 + noise) * (cv2.norm(after) ** 2 + noise))
         return float(np.vdot(before, after)) + noise < SAME_DETAIL * energy
 
-    def shift(self, picture: Picture) -> float:
-        """By how many samples the thing's corners have typically shifted.
+    def shift(self, samples: Floats) -> float:
+        """By how many samples the thing's corners have typically shifted in a later `look`.
 
         It is the less of their shifts in the frame and against the surroundings, which a camera's
         shake moves too.
         """
-        before, after = _detail(self._samples), _detail(self._sample(picture))
+        before, after = _detail(self._samples), _detail(samples)
         own = _flow(before, after, self._near_blob(0))
-        around = np.median(_flow(before, after, 1 - self._near_blob(_MARGIN // 2)), axis=0)
-        return min(float(np.median(np.hypot(*flow.T))) for flow in (own, own - around))
+        flow = _flow(before, after, 1 - self._near_blob(_MARGIN // 2))
+        around = complex(median(each.real for each in flow), median(each.imag for each in flow))
+        return min(median(abs(each - base) for each in own) for base in (0, around))
 
-    def _sample(self, picture: Picture) -> Floats:
+    def look(self, picture: Picture) -> Floats:
+        """The samples of its place in a picture."""
         return sample(picture, self._blob.box.grown(_MARGIN * self._step), self._step)
 
     def _near_blob(self, reach: int) -> Mask:
@@ -70,7 +73,9 @@ class Patch:
 
 def _contrast(picture: Picture) -> float:
     step = max(1, max(picture.shape) // SAMPLES_ACROSS)
-    return float(picture.planes[0][::step, ::step].std(dtype=float)) or 1
+    values = picture.planes[0][::step, ::step].astype(float).ravel()
+    values -= values.sum() / values.size
+    return math.sqrt(values.dot(values) / values.size) or 1
 
 
 def _detail(samples: Floats) -> Pixels:
@@ -80,12 +85,12 @@ def _detail(samples: Floats) -> Pixels:
     return np.asarray(np.clip(128 + 32 * detail / (detail.std() or 1), 0, 255), np.uint8)
 
 
-def _flow(before: Pixels, after: Pixels, where: Pixels) -> Pixels:
-    """How far the corners under a mask have moved, as rows of x and y, by Lucas and Kanade."""
+def _flow(before: Pixels, after: Pixels, where: Pixels) -> list[complex]:
+    """How far the corners under a mask have moved, as x + iy, by Lucas and Kanade."""
     corners = cv2.goodFeaturesToTrack(before, 40, 0.02, 3, mask=where)
     if corners is None:
-        return np.zeros((1, 2))
+        return [0j]
     found, _, _ = cv2.calcOpticalFlowPyrLK(
         before, after, corners, corners.copy(), winSize=(7, 7), maxLevel=1
     )
-    return np.reshape(found - corners, (-1, 2))
+    return [complex(x, y) for x, y in np.reshape(found - corners, (-1, 2)).tolist()]

@@ -14,7 +14,7 @@ from bgsub.analysis.blobs import Blob, Box
 from bgsub.analysis.events import Moment, Stretch
 from bgsub.analysis.patches import Patch
 from bgsub.analysis.tracks import Track
-from bgsub.frames import Picture
+from bgsub.frames import Floats, Picture
 
 # A leg is this many of the thing's sizes long, within these shares of the frame's diagonal.
 # Shorter legs notice shorter trips, and more branches in the wind.
@@ -155,7 +155,7 @@ class _Stay:
         self.seen: list[Stretch] = []
         self._due, self._votes = since + PAUSE / 2, 0
         self._patch: Patch | None = None
-        self._noise: float | None = None
+        self._next: Floats | None = None  # The patch's place, one frame after it was taken.
 
     def add(self, blob: Blob, box: Box | None, moment: Moment, picture: Picture) -> None:
         if moment.start - self.since >= LINGER:
@@ -164,11 +164,14 @@ class _Stay:
             _extend(self.seen, moment, box)
         if moment.start >= self._due:
             if self._patch:
-                self._votes += 1 if self._patch.shift(picture) - (self._noise or 0) > STIR else -1
-            self._due, self._noise = moment.start + STIR_SECONDS, None
+                shift = self._patch.shift(self._patch.look(picture))
+                if shift > STIR and self._next is not None:
+                    shift -= self._patch.shift(self._next)
+                self._votes += 1 if shift > STIR else -1
+            self._due, self._next = moment.start + STIR_SECONDS, None
             self._patch = Patch(blob, picture)
-        elif self._patch and self._noise is None:
-            self._noise = self._patch.shift(picture)
+        elif self._patch and self._next is None:
+            self._next = self._patch.look(picture)
 
     def motion(self, end: float) -> list[Stretch]:
         """All of a short stay in which the thing kept stirring, and otherwise nothing."""
