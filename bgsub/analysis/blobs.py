@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
+from operator import attrgetter
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from bgsub.frames import Mask, Pixels
+
+# Most blobs are specks, whose few shapes are measured only once. This is the area of their boxes.
+_SPECK = 24
 
 
 class Box(NamedTuple):
@@ -93,7 +97,10 @@ class Measures(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Blob:
-    """Some foreground pixels: those of `box` where `pixels` is 1. `centre` is their x + iy."""
+    """Some foreground pixels: those of `box` where `pixels` is 1. `centre` is their x + iy.
+
+    Blobs may share their `pixels`, which are never written to.
+    """
 
     box: Box
     pixels: Mask
@@ -152,11 +159,23 @@ def find_blobs(mask: Mask) -> list[Blob]:
     for outline, parent in zip(outlines, nesting[0, :, 3].tolist(), strict=True):
         if parent < 0:  # The others are the outlines of holes.
             x, y, width, height = cv2.boundingRect(outline)
-            box, (seed_x, seed_y) = Box(x, y, x + width, y + height), outline[0, 0].tolist()
-            pixels = mask[box.slices].copy()  # It may hold parts of other blobs too.
-            cv2.floodFill(pixels, None, (seed_x - x, seed_y - y), (1,), flags=8)
-            blobs.append(Blob.of(box, (pixels == 1).view(np.uint8)))
-    return sorted(blobs, key=lambda blob: -blob.area)
+            box, seed = Box(x, y, x + width, y + height), outline.item(0) - x
+            data = mask[y : y + height, x : x + width].tobytes()
+            pixels, centre, area = (_speck if len(data) <= _SPECK else _flood)(data, width, seed)
+            blobs.append(Blob(box, pixels, centre + complex(x, y), area))
+    return sorted(blobs, key=attrgetter("area"), reverse=True)
+
+
+def _flood(data: bytes, width: int, seed: int) -> tuple[Mask, complex, int]:
+    """The blob that holds column `seed` of the top row in a box, which may hold others too."""
+    pixels = np.frombuffer(bytearray(data), np.uint8).reshape(-1, width)
+    cv2.floodFill(pixels, None, (seed, 0), (1,), flags=8)
+    pixels = (pixels == 1).view(np.uint8)
+    sums = cv2.moments(pixels)
+    return pixels, complex(sums["m10"], sums["m01"]) / sums["m00"], round(sums["m00"])
+
+
+_speck = lru_cache(4096)(_flood)
 
 
 def join(blobs: Sequence[Blob]) -> Blob:

@@ -18,9 +18,9 @@ def mass(blob: Blob, frame: Picture, background: Picture) -> float:
     step = math.ceil(math.sqrt(blob.area) / SAMPLES_ACROSS)
     left, top, right, bottom = blob.box
     where = np.s_[top:bottom:step, left:right:step]
-    differences = frame.planes[0][where].astype(np.float32)
-    differences -= background.planes[0][where].astype(np.float32)
-    return float(np.abs(differences[blob.pixels[::step, ::step] > 0]).sum()) * step**2 + 1e-30
+    differences = np.subtract(frame.planes[0][where], background.planes[0][where], dtype=np.float32)
+    on = blob.pixels[::step, ::step].ravel()
+    return math.fsum(on.dot(np.abs(differences).reshape(len(on), -1)).tolist()) * step**2 + 1e-30
 
 
 def body_centre(blob: Blob, frame: Picture, background: Picture) -> complex:

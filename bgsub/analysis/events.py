@@ -38,6 +38,12 @@ class Stretch:
         """One thing in one frame."""
         return cls(moment, moment, moment, box, (box,))
 
+    def extend(self, moment: Moment, box: Box) -> None:
+        """Grow to cover one thing in a later frame."""
+        self.last, self.box = moment, self.box.union(box)
+        if moment.area > self.peak.area:
+            self.peak, self.marks = moment, (box,)
+
     def absorb(self, other: "Stretch") -> None:
         """Grow to cover another stretch too."""
         if other.first.tick < self.first.tick:

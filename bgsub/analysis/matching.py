@@ -47,9 +47,10 @@ class Matcher:
         for track in tracks:
             x, spread, worths = track.place.real, track.spread, {}
             reach = GATE * spread * math.sqrt(DWARFING)
+            least = track.area / DWARFING**2 if track.is_proven else 0
             for column in range(bisect(xs, x - reach), bisect(xs, x + reach)):
                 blob = blobs[column]
-                near = abs(blob.centre - track.place) < reach
+                near = blob.area >= least and abs(blob.centre - track.place) < reach
                 if near and (worth := self._worth(track, spread, blob, weigh)) > 0:
                     worths[column] = worth
             links.append(worths)
@@ -69,7 +70,7 @@ class Matcher:
     def _worth(self, track: Track, spread: float, blob: Blob, weigh: Weigh) -> float:
         """The log likelihood ratio of a link; 0 or less rules it out."""
         growth, proven = blob.area / track.area, track.is_proven
-        if proven and not DWARFING**-2 <= growth <= DWARFING:
+        if proven and growth > DWARFING:
             return 0
         variance = spread**2 * (min(growth, DWARFING) if growth > 1 else 1)
         error = abs(blob.centre - track.place) ** 2 / variance
@@ -94,6 +95,10 @@ def assign(links: Sequence[dict[int, float]]) -> list[tuple[int, int]]:
     taken: dict[int, int] = {}
     prices: dict[int, float] = {}
     for first in (row for row, worths in enumerate(links) if worths):
+        best = max(links[first], key=links[first].__getitem__)
+        if best not in owners:  # The usual case, in which nothing needs to be swapped.
+            owners[best], taken[first], prices[best] = first, best, 0
+            continue
         queue: list[tuple[float, int, int]] = []
         reached: dict[int, tuple[float, int]] = {}
         row, base = first, 0.0

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from bgsub.analysis.blobs import Blob, Box
@@ -69,9 +68,9 @@ def split(blob: Blob, expected: Sequence[Blob], areas: Sequence[float]) -> list[
 def part_abreast(blob: Blob) -> list[Blob]:
     """Cut apart two upright things that only a hand or a shadow joins. Other blobs stay whole."""
     height, width = blob.box.shape
-    if height > width * UPRIGHT or blob.area == height * width:
+    if height > width * UPRIGHT or width < 3 or blob.area == height * width:
         return [blob]
-    heights = blob.pixels.sum(axis=0)
+    heights = np.add.reduce(blob.pixels, 0, np.int32)
     rims = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
     cut = int((rims - heights).argmax())
     if heights[cut] > VALLEY * rims[cut] or rims[cut] < VALLEY * height:
@@ -92,9 +91,14 @@ def _fit(shape: Blob, blob: Blob, others: Sequence[Blob]) -> Blob:
     reach = math.ceil(REACH * size / step)
     template = shape.pixels[::step, ::step]
     gains = _GAINS.take(_cover(shape.box.grown(reach * step), blob, others)[::step, ::step])
-    sums = cv2.matchTemplate(gains, template.astype(np.float32), cv2.TM_CCORR)
+    # With rows of one length, sliding in two directions is sliding along the flattened pixels.
+    rows = np.zeros((len(template), gains.shape[1]), np.float32)
+    rows[:, : template.shape[1]] = template
+    side, length = 2 * reach + 1, rows.size - 2 * reach
+    windows = np.ndarray((side, side, 1, length), np.float32, gains, 0, (*gains.strides, 0, 4))
+    sums = (windows @ rows.ravel()[:length])[..., 0]
     worth = sums / max(1, int(np.count_nonzero(template))) - _detours(reach)
-    row, column = divmod(int(worth.argmax()), len(worth))
+    row, column = divmod(int(worth.argmax()), side)
     return shape.moved(complex(column - reach, row - reach) * step)
 
 

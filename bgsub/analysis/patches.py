@@ -18,16 +18,26 @@ FAINT = 0.03
 # notices smaller moves, and more changes of focus.
 SAME_DETAIL = 0.7
 _MARGIN = 6  # Samples of the surroundings on each side.
+# The Laplacian of a 3×3 Gaussian blur.
+_EDGES = np.outer([1, 0, -2, 0, 1], [0, 1, 2, 1, 0]).astype(np.float32) / 16
+_EDGES = _EDGES + _EDGES.T
 
 
 def sample(picture: Picture, box: Box, step: int) -> Floats:
     """Every `step`-th pixel of a box as (rows, columns, channels), with the edge repeated."""
+    first, *chroma = picture.planes
     rows, columns = np.arange(box.top, box.bottom, step), np.arange(box.left, box.right, step)
-    planes = [
-        plane.take(rows // shrink, 0, mode="clip").take(columns // shrink, 1, mode="clip")
-        for plane, shrink in zip(picture.planes, (1, 2, 2), strict=False)
-    ]
-    return np.dstack(planes).astype(np.float32)
+    if min(box) >= 0 and box.bottom <= first.shape[0] and box.right <= first.shape[1]:
+        first = first[box.top : box.bottom : step, box.left : box.right : step]
+    else:
+        first = first.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+    if not chroma:
+        return np.atleast_3d(first).astype(np.float32)
+    samples, rows, columns = np.empty((*first.shape, 3), np.float32), rows // 2, columns // 2
+    samples[..., 0] = first
+    for channel, plane in enumerate(chroma, 1):
+        samples[..., channel] = plane.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+    return samples
 
 
 class Patch:
@@ -39,13 +49,13 @@ class Patch:
 
     def is_replaced(self, picture: Picture) -> bool:
         """Whether other detail is there now. Light that comes or goes leaves detail in place."""
-        on, unit = self._near_blob(1).view(bool), _contrast(picture)
+        on, unit = np.flatnonzero(self._near_blob(1).view(bool)), _contrast(picture)
         before, after = (
-            cv2.Laplacian(cv2.GaussianBlur(samples / unit, (3, 3), 0), -1)[on]
-            for samples in (self._samples, self.look(picture))
+            cv2.filter2D(samples, -1, _EDGES).reshape(-1, samples.shape[2]).take(on, 0)
+            for samples in (self._samples / unit, self.look(picture) / unit)
         )
         noise = len(before) * FAINT**2
-        energy = math.sqrt((cv2.norm(before) ** 2 + noise) * (cv2.norm(after) ** 2 + noise))
+        energy = math.sqrt(math.prod(float(np.vdot(x, x)) + noise for x in (before, after)))
         return float(np.vdot(before, after)) + noise < SAME_DETAIL * energy
 
     def shift(self, samples: Floats) -> float:

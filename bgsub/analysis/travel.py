@@ -112,10 +112,11 @@ class Journey:
         age = last.moment.start - self._born
         if not self.has_travelled and age < DRIFT_SECONDS and self._track.size < self._limits[0]:
             leg *= DRIFT_LEGS
+        way, place = last.way, last.place
         far = [
             number
             for number, step in enumerate(steps)
-            if min(abs(last.way - step.way), abs(last.place - step.place)) >= leg
+            if abs(way - step.way) >= leg and abs(place - step.place) >= leg
         ]
         if not (far and self._track.is_proven):
             return []
@@ -180,7 +181,7 @@ class _Stay:
 
 def _extend(stretches: list[Stretch], moment: Moment, box: Box) -> None:
     if stretches and stretches[-1].last.tick + 1 == moment.tick:
-        stretches[-1].absorb(Stretch.at(moment, box))
+        stretches[-1].extend(moment, box)
     else:
         stretches.append(Stretch.at(moment, box))
         del stretches[:-_MOST_KEPT]
