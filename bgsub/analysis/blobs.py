@@ -158,8 +158,9 @@ def find_blobs(mask: Mask) -> list[Blob]:
     blobs = []
     for outline, parent in zip(outlines, nesting[0, :, 3].tolist(), strict=True):
         if parent < 0:  # The others are the outlines of holes.
-            x, y, width, height = cv2.boundingRect(outline)
-            box, seed = Box(x, y, x + width, y + height), outline.item(0) - x
+            first = outline[0, 0].tolist()
+            x, y, width, height = cv2.boundingRect(outline) if len(outline) > 1 else (*first, 1, 1)
+            box, seed = Box(x, y, x + width, y + height), first[0] - x
             data = mask[y : y + height, x : x + width].tobytes()
             pixels, centre, area = (_speck if len(data) <= _SPECK else _flood)(data, width, seed)
             blobs.append(Blob(box, pixels, centre + complex(x, y), area))

@@ -1,6 +1,7 @@
 """Ask the picture whether a thing has moved, since a mask also changes with light and noise."""
 
 import math
+from functools import cached_property, reduce
 from statistics import median
 
 import cv2
@@ -64,15 +65,24 @@ class Patch:
         It is the less of their shifts in the frame and against the surroundings, which a camera's
         shake moves too.
         """
-        before, after = _detail(self._samples), _detail(samples)
-        own = _flow(before, after, self._near_blob(0))
-        flow = _flow(before, after, 1 - self._near_blob(_MARGIN // 2))
+        before, corners = self._corners
+        after = _detail(samples)
+        own, flow = (_flow(before, after, each) for each in corners)
         around = complex(median(each.real for each in flow), median(each.imag for each in flow))
         return min(median(abs(each - base) for each in own) for base in (0, around))
 
     def look(self, picture: Picture) -> Floats:
         """The samples of its place in a picture."""
         return sample(picture, self._blob.box.grown(_MARGIN * self._step), self._step)
+
+    @cached_property
+    def _corners(self) -> tuple[Pixels, list[Pixels]]:
+        """Its detail, and the corners in that: those on the blob, and those around it."""
+        detail, masks = (
+            _detail(self._samples),
+            (self._near_blob(0), 1 - self._near_blob(_MARGIN // 2)),
+        )
+        return detail, [cv2.goodFeaturesToTrack(detail, 40, 0.02, 3, mask=mask) for mask in masks]
 
     def _near_blob(self, reach: int) -> Mask:
         """The samples that are on the blob, or within so many samples of it."""
@@ -90,14 +100,13 @@ def _contrast(picture: Picture) -> float:
 
 def _detail(samples: Floats) -> Pixels:
     """The samples in 8-bit gray, with the light and the exposure taken out."""
-    gray = samples.sum(axis=2)
+    gray = reduce(np.add, samples.transpose(2, 0, 1))
     detail = gray - cv2.GaussianBlur(gray, (0, 0), 3)
     return np.asarray(np.clip(128 + 32 * detail / (detail.std() or 1), 0, 255), np.uint8)
 
 
-def _flow(before: Pixels, after: Pixels, where: Pixels) -> list[complex]:
-    """How far the corners under a mask have moved, as x + iy, by Lucas and Kanade."""
-    corners = cv2.goodFeaturesToTrack(before, 40, 0.02, 3, mask=where)
+def _flow(before: Pixels, after: Pixels, corners: Pixels | None) -> list[complex]:
+    """How far corners have moved, as x + iy, by Lucas and Kanade."""
     if corners is None:
         return [0j]
     found, _, _ = cv2.calcOpticalFlowPyrLK(
