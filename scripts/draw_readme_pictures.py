@@ -7,12 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from bgsub.render.renderer import BACKDROP
 from PIL import Image, ImageDraw, ImageFont
 
 import bgsub
 from bgsub.analysis.scores import FOREGROUND
 from bgsub.io.truth import Truth
+from bgsub.render.renderer import BACKDROP
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES, IMAGES = ROOT / "sample_videos", ROOT / "docs" / "images"

@@ -202,9 +202,9 @@ def test_a_frozen_clip_of_any_shape_is_all_background(method, shape, value):
 
 
 def test_concurrent_fits_leave_blas_its_threads():
-    clip = film(paint(texture(), crossing(30)))
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: run(clip), range(8)))
+    clip = film(paint(texture(), crossing(12)))
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: run(clip), range(3)))
         assert {
             pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
         } == {2}

@@ -7,7 +7,8 @@ new blobs of its size are common, as in rain, a link must fit better and a track
 import math
 from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
-from heapq import heappop, heappush
+
+import numpy as np
 
 from bgsub.analysis.blobs import Blob
 from bgsub.analysis.tracks import Track
@@ -88,39 +89,18 @@ class Matcher:
 def assign(links: Sequence[dict[int, float]]) -> list[tuple[int, int]]:
     """The pairs of a row and a column, none used twice, that are worth the most in all.
 
-    `links` has each row's worth for the columns that it may take. This is the Hungarian method:
-    each row in turn sets off the chain of swaps that loses least, found as by Dijkstra.
+    `links` has each row's worth for the columns that it may take.
     """
-    owners: dict[int, int] = {}
-    taken: dict[int, int] = {}
-    prices: dict[int, float] = {}
-    for first in (row for row, worths in enumerate(links) if worths):
-        best = max(links[first], key=links[first].__getitem__)
-        if best not in owners:  # The usual case, in which nothing needs to be swapped.
-            owners[best], taken[first], prices[best] = first, best, 0
-            continue
-        queue: list[tuple[float, int, int]] = []
-        reached: dict[int, tuple[float, int]] = {}
-        row, base = first, 0.0
-        while True:
-            heappush(queue, (base, ~row, row))  # A column of its own stands for no link.
-            for column, worth in links[row].items():
-                heappush(queue, (base - worth + prices.get(column, 0), column, row))
-            while queue[0][1] in reached:
-                heappop(queue)
-            loss, column, row = heappop(queue)
-            reached[column] = loss, row
-            if column not in owners:
-                break
-            row = owners[column]
-            base = loss + links[row][column] - prices[column]
-        for each, (less, _) in reached.items():
-            prices[each] = prices.get(each, 0) + loss - less
-        while row != first:
-            owners[column], taken[row], column = row, column, taken[row]
-            row = reached[column][1]
-        owners[column], taken[row] = row, column
-    return [(row, column) for row, column in taken.items() if column >= 0]
+    best = {row: max(each, key=each.__getitem__) for row, each in enumerate(links) if each}
+    if len(set(best.values())) == len(best):
+        return list(best.items())
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and often not needed.
+
+    table = np.zeros((len(links), 1 + max(max(links[row]) for row in best)))
+    for row in best:
+        table[row, list(links[row])] = list(links[row].values())
+    rows, columns = linear_sum_assignment(table, maximize=True)
+    return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if table[pair]]
 
 
 def _octave(blob: Blob) -> int:
