@@ -17,7 +17,7 @@ NOISE_SECONDS = 10.0
 # The noise assumed before any is measured, in levels. Lower finds objects in the first frames,
 # and takes more of a moving background for one.
 FIRST_NOISE = 5.0
-_EVERY = 8  # One frame in so many is measured, and more of the first ones.
+_EVERY = 16  # One frame in so many is measured, and more of the first ones.
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class OnlineNoise:
     ) -> None:
         """Learn from a frame, whose `cells` are in the model's coordinates."""
         self.frames += 1
-        every = min(_EVERY, 1 + self.frames // _EVERY)
+        every = min(_EVERY, 1 + self.frames // 8)
         kept = max(0.5, 1 - every * seconds / NOISE_SECONDS)
         # The steps take turns, so that no frame takes long.
         if self.frames % every == 0:

@@ -21,7 +21,7 @@ MAX_CELLS = 33_000
 LOST, SETTLED = 0.4, 3.0
 # Shares of the frame's width by which the view has moved, for SETTLED to apply and to be lost.
 NUDGED, TURNED = 0.01, 0.1
-_STRIPES = 16  # The full-size plate is renewed one stripe a frame.
+_STRIPES = 16  # The full-size plate is renewed one stripe at a time.
 _CHECKS = 4  # Frames between checks for ghosts, and for the end of night mode.
 _REGISTRAR_AGE = 64  # Frames after which the camera is located against a newer background.
 
@@ -70,15 +70,12 @@ class OnlineRpca:
         self._watch_camera(found, seconds)
         if found.lost and self.staleness:  # Another view must not be blended into this one.
             return
-        clear = ~grown(cells, 3)
         # At first every frame counts equally, which is the fastest way to a good average.
         rate = min(1, max(rate, 1 / self.frames))
-        model.subspace.track(image, found.background, found.coefficients, clear, rate)
-        if found.pose is STILL:
-            height, stripe = -(-len(clear) // _STRIPES), self.frames % _STRIPES
-            rows = slice(stripe * height, (stripe + 1) * height)
-            weight = min(0.5, _STRIPES * rate)
-            model.plate.blend(found.picture, image, STILL, clear, rows, weight)
+        # A slow average loses nothing by taking every other frame at twice the weight.
+        every = 2 if rate < 0.05 else 1
+        if self.frames % every == 0:
+            self._average(found, ~grown(cells, 3), every * rate, self.frames // every)
 
         # An object that drops out of the mask for a moment keeps most of its age.
         older = cv2.addWeighted(
@@ -90,6 +87,15 @@ class OnlineRpca:
         if self.frames % _REGISTRAR_AGE == 3:
             model.registrar = Registrar(model.subspace.mean[0].copy())
         self.previous = image[0]
+
+    def _average(self, found: Projection, clear: Mask, rate: float, turn: int) -> None:
+        """Move the subspace, and the stripe of the plate whose turn it is, toward a frame."""
+        model, image = self.model, found.aligned
+        model.subspace.track(image, found.background, found.coefficients, clear, rate)
+        if found.pose is STILL:
+            height, stripe = -(-len(clear) // _STRIPES), turn % _STRIPES
+            rows = slice(stripe * height, (stripe + 1) * height)
+            model.plate.blend(found.picture, image, STILL, clear, rows, min(0.5, _STRIPES * rate))
 
     def _watch_camera(self, found: Projection, seconds: float) -> None:
         """Count the time for which the camera has shown another view."""
