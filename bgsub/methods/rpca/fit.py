@@ -81,7 +81,8 @@ def fit_rpca(
             fill_in(images, clear, backgrounds)
             subspace = Subspace.fit(backgrounds, min(parameters.max_rank, count // 3), FAINTEST)
     coefficients = np.array([subspace.coefficients(image, noise.variance[0]) for image in images])
-    familiar = np.stack([coefficients.min(axis=0), coefficients.max(axis=0)])
+    # Settings that only a sample or two show, such as a flash, have not been learnt.
+    familiar = np.quantile(coefficients, (0.05, 0.95), axis=0).astype(np.float32)
     plate = Plate.average(grid, everything, poses, list(clear), subspace.mean)
     registrar = Registrar(subspace.mean[0]) if parameters.register else None
     kept = Parked(plate, parked, (everything[-1], poses[-1])) if parked.any() else None

@@ -36,7 +36,7 @@ class Rpca:
     """The subspace on the grid, and the plate that gives it full resolution.
 
     Cells count in a projection by the inverse of their luma's `variance`. `familiar` are the
-    least and the greatest coefficients of the samples that it was fitted to.
+    low and high ends of the coefficients of the samples that it was fitted to.
     """
 
     subspace: Subspace
