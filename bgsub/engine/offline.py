@@ -83,7 +83,8 @@ def _by_stretch(
                 earlier=earlier if stretch.continues else None,
             )
             separator = Separator.fit(rpca, samples, ahead or samples[:2], settings)
-            earlier = rpca.estimate(samples[-1]).render() if stretch.last < math.inf else None
+            goes_on = stretch.last < math.inf and stretch.following is None
+            earlier = rpca.estimate(samples[-1]).render() if goes_on else None
             samples.clear()  # Most of the memory.
             while ahead and stretch.holds(ahead[0]):
                 yield separator, ahead.popleft()

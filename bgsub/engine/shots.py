@@ -83,9 +83,10 @@ class _Shot:
 
 def _is_night_switch(*images: Floats) -> bool:
     """Whether one of two frames has lost all of the other's colour, and not just by being dark."""
-    gray, coloured = sorted(images, key=colourfulness)
+    measured = [(colourfulness(image), image) for image in images]
+    (less, gray), (more, coloured) = sorted(measured, key=lambda pair: pair[0])
     dimming = min(1, gray[0, ::4, ::4].mean() / max(coloured[0, ::4, ::4].mean(), 1))
-    return bool(colourfulness(gray) < min(1.5, GRAY * dimming * colourfulness(coloured)))
+    return bool(less < min(1.5, GRAY * dimming * more))
 
 
 def _same_tones(image: Floats, other: Floats) -> bool:

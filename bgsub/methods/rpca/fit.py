@@ -169,13 +169,11 @@ def _first_guess(
     noise = first_noise(samples, [typical] * count, masking)
     tolerance = np.minimum(2 * np.sqrt(noise.variance[[0, 1, 1]]), NOISIEST) + AGREEMENT / 2
     tolerance[0] += AGREEMENT / 2
-    start = plate = (
-        median(empty)
-        if len(empty)
-        else mosaic(samples, typical, tolerance)
-        if parameters.mosaic
-        else typical
-    )
+    if len(empty):
+        start = median(empty)
+    else:
+        start = mosaic(samples, typical, tolerance) if parameters.mosaic else typical
+    plate = start
     if parameters.outlines and not trusted:
         plate = by_outlines(plate, samples, tolerance, proven=len(empty) > 0)
     # With the empty scene first, what has rested since before the samples did once arrive.
