@@ -17,7 +17,7 @@ from bgsub.io.outputs import Output
 from bgsub.io.outputs.clips import write_clips
 from bgsub.io.outputs.measurements import Objects, write_events
 from bgsub.io.outputs.sightings import open_sightings
-from bgsub.io.outputs.stills import MaskImages, Plate, PlateImage, RegionPreview
+from bgsub.io.outputs.stills import MaskImages, MedianBackground, PlateImage, RegionPreview
 from bgsub.io.outputs.tracks import Tracks
 from bgsub.io.outputs.videos import Video
 from bgsub.io.results import Summary
@@ -67,7 +67,7 @@ class OutputWriter:
             outputs = [cleanup.enter_context(closing(output)) for output in opened]
             if "tracks" in names:
                 tracks = Tracks(motion, cleanup.enter_context(open_sightings()), self._zoom)
-                outputs += [tracks, plate := Plate()]
+                outputs += [tracks, plate := MedianBackground()]
             cleanup.enter_context(closing(separations))
             for whole in counted(separations, "separating", footage.info.expected_frames, log):
                 motion.add(whole)
@@ -179,7 +179,7 @@ class OutputWriter:
         boxes = {thing.id: blob.box for thing, blob in self._motion.seen if thing.id}
         return marks.label(self._renderer.overlay(separation), boxes)
 
-    def _save_tracks(self, tracks: Tracks, plate: Plate, observer: Observer) -> None:
+    def _save_tracks(self, tracks: Tracks, plate: MedianBackground, observer: Observer) -> None:
         wanted = self.options.count
         tracks.save(
             [self.folder / file for file in OUTPUTS["tracks"]],

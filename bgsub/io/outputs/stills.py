@@ -38,7 +38,7 @@ class MaskImages(Output):
         self._queue.close()
 
 
-class Plate(Output):
+class MedianBackground(Output):
     """The median of backgrounds spread evenly over the clip, however long it turns out to be."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class Plate(Output):
         return median_picture(self._samples.items).array()
 
 
-class PlateImage(Plate):
+class PlateImage(MedianBackground):
     """The plate, as a file."""
 
     def __init__(self, path: Path, display: Display) -> None:
