@@ -124,7 +124,8 @@ class Separation:
 
     `frame` and `background` have the channel order, type and units of the input, and files are
     read as RGB. `mask` is (H, W) uint8: 255 on the foreground and 0 elsewhere. The images
-    other than the mask are made when first asked for.
+    other than the mask are made when first asked for. `camera_motion` is the 3×3 homography that
+    takes the scene from the frame before into this one, in pixels; None if the camera holds still.
     """
 
     index: int
@@ -132,6 +133,7 @@ class Separation:
     mask: Mask = field(repr=False)
     frame_picture: Picture = field(repr=False)
     render_background: Callable[[], Picture] = field(repr=False)
+    camera_motion: NDArray[np.float64] | None = field(default=None, repr=False)
 
     @cached_property
     def background_picture(self) -> Picture:
