@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from planted import DARK, boxes, crossing, f_measure, film, lights, paint, shaken, texture, waves
@@ -87,6 +88,62 @@ def test_fgmask_is_filled_when_it_fits(clip):
     assert subtractor.apply(clip[61], np.zeros((3, 3), np.uint8)).shape == out.shape
 
 
+def test_the_calls_of_mog2_give_the_same_masks_as_ours(clip):
+    expected = apply_all(clip[:45], ours := bgsub.Subtractor())
+    by_place = bgsub.Subtractor(500, 16, True)
+    np.testing.assert_array_equal([by_place.apply(frame=f) for f in clip[:45]], expected)
+    by_name = bgsub.Subtractor(history=500, varThreshold=16, detectShadows=True)
+    masks = [by_name.apply(image=cv2.UMat(frame)).get() for frame in clip[:45]]
+    np.testing.assert_array_equal(masks, expected)
+    by_name.getBackgroundImage(background := cv2.UMat(clip[0]))
+    np.testing.assert_array_equal(background.get(), ours.getBackgroundImage())
+
+
+def test_mog2s_setters_change_our_settings_between_frames():
+    faint = film(texture() + 5 * walk(20)[..., None])
+    subtractor = bgsub.Subtractor(varThreshold=400)
+    assert not apply_all(faint[:40], subtractor).any()
+    subtractor.setVarThreshold(4)
+    subtractor.setHistory(250)
+    assert (subtractor.sensitivity, subtractor.hold) == (2, 30)
+    assert (subtractor.getVarThreshold(), subtractor.getHistory()) == (4, 250)
+    assert f_measure(apply_all(faint[40:], subtractor), walk(20)[40:]) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("detect", "value", "shown"), [(True, 0, 0), (True, 127, 127), (False, 0, 255)]
+)
+def test_shadows_are_left_out_marked_or_kept(tmp_path, detect, value, shown):
+    body = walk(20)
+    shadow = np.roll(body, 30, axis=1)
+    shade = 1 - 0.25 * np.array([cv2.blur(each * 1.0, (5, 5)) for each in shadow])
+    made = bgsub.Subtractor(detectShadows=detect)
+    made.setShadowValue(value)
+    made.save(tmp_path / "model")
+    clip = film(paint(texture() * shade[..., None], body))
+    masks = apply_all(clip, bgsub.Subtractor.load(tmp_path / "model"))
+    assert (masks[body] == 255).mean() > 0.95
+    assert (masks[shadow] == shown).mean() > 0.7
+    assert (masks[~(body | shadow)] == 0).mean() > 0.99
+
+
+def test_every_method_of_mog2_and_knn_works_or_names_what_to_use():
+    theirs = dir(cv2.createBackgroundSubtractorMOG2()) + dir(cv2.createBackgroundSubtractorKNN())
+    lacking = set(theirs) - set(dir(bgsub.Subtractor)) - {"empty", "getDefaultName"}
+    assert "setNMixtures" in lacking
+    for name in lacking:
+        with pytest.raises(AttributeError, match=f"no {name}; (?!see help)"):
+            getattr(bgsub.Subtractor(), name)
+    with pytest.raises(TypeError, match="sensitivity=2"):
+        bgsub.Subtractor(dist2Threshold=400)
+
+
+@pytest.mark.parametrize("options", [{"history": -1}, {"history": 9, "hold": 9}, {"fps": 0}])
+def test_impossible_settings_are_refused(options):
+    with pytest.raises(bgsub.BgsubError, match=min(options)):
+        bgsub.Subtractor(**options)
+
+
 def test_a_learning_rate_of_zero_freezes_the_model(clip):
     frozen, untouched = bgsub.Subtractor(hold=0.5), bgsub.Subtractor(hold=0.5)
     for subtractor in frozen, untouched:
@@ -104,7 +161,12 @@ def test_a_learning_rate_of_one_restarts_even_at_another_size(clip):
 
 @pytest.mark.parametrize(
     ("options", "rate", "frames"),
-    [({"hold": 1}, -1, 30), ({"hold": 2, "fps": 10}, -1, 20), ({}, 0.005, 21)],
+    [
+        ({"hold": 1}, -1, 30),
+        ({"hold": 2, "fps": 10}, -1, 20),
+        ({"history": 10}, -1, 36),
+        ({}, 0.005, 21),
+    ],
 )
 def test_a_stopped_object_is_held_for_the_set_time(options, rate, frames):
     truth = boxes([None] * WARM + [70] * 50)

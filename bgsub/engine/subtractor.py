@@ -1,13 +1,15 @@
 """The online engine behind the interface of OpenCV's background subtractors."""
 
 import math
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Never, Self
 
 import cv2
 import numpy as np
 
+from bgsub.engine.mog2_settings import HISTORY, VAR_THRESHOLD, Mog2Settings, no_such
 from bgsub.engine.online import OnlineSeparator
 from bgsub.engine.saved import FORMAT, from_arrays, to_arrays
 from bgsub.errors import BgsubError, InputError
@@ -16,39 +18,75 @@ from bgsub.imaging.grid import computable
 from bgsub.imaging.registration import Pose
 from bgsub.io.archive import load_arrays, save_arrays
 from bgsub.io.sources.reader import check_size
+from bgsub.masking.model import MaskModel
+from bgsub.masking.parameters import MaskParameters
+
+# With these, nothing dark is taken for a shadow.
+_NO_SHADOWS = MaskParameters(soft_shadow=1, relit=math.inf)
 
 
-class Subtractor:
+class Subtractor(Mog2Settings):
     """Causal background subtraction, where `cv2.createBackgroundSubtractorMOG2()` stood.
 
     One subtractor serves one camera, from one thread at a time.
 
     Parameters
     ----------
+    history, varThreshold : float, optional
+        MOG2's, in place of `hold` and `sensitivity`. Its defaults, 500 and 16, stand for ours.
+    detectShadows : bool
+        Whether shadows are left out of the mask.
     fps : float
         The rate at which frames are given, which turns seconds into frames.
     hold : float
-        Seconds for which an object that stops stays in the mask. It may be `math.inf`.
+        Seconds for which an object that stops stays in the mask: 60, or up to `math.inf`.
     sensitivity : float
         Divides the margin between the noise and the threshold: 2 finds fainter things.
 
-    Each is also an attribute, and can be changed between frames.
+    The first three have MOG2's setters, and the others are attributes. All can be changed
+    between frames.
     """
 
-    def __init__(self, *, fps: float = 30, hold: float = 60, sensitivity: float = 1) -> None:
-        self.fps, self.hold, self.sensitivity = fps, hold, sensitivity
+    def __init__(
+        self,
+        history: float | None = None,
+        varThreshold: float | None = None,
+        detectShadows: bool = True,
+        *,
+        fps: float = 30,
+        hold: float | None = None,
+        sensitivity: float | None = None,
+        **unknown: Never,
+    ) -> None:
+        if unknown:
+            raise TypeError(no_such(min(unknown)))
+        if (history and hold is not None) or (varThreshold and sensitivity is not None):
+            raise InputError("history sets hold, and varThreshold sensitivity; give one of a pair")
+        self.setHistory(history or HISTORY)  # In OpenCV too, 0 means the default.
+        self.setVarThreshold(varThreshold or VAR_THRESHOLD)
+        self.setDetectShadows(detectShadows)
+        self.fps, self.hold = fps, self.hold if hold is None else hold
+        self.sensitivity = self.sensitivity if sensitivity is None else sensitivity
         self._check_settings()
         self._separator = OnlineSeparator()
         self._last: tuple[Floats, Pose, np.dtype[np.generic]] | None = None
 
-    def apply(self, frame: Pixels, fgmask: Mask | None = None, learningRate: float = -1) -> Mask:
+    def apply(
+        self,
+        image: Pixels | cv2.UMat | None = None,
+        fgmask: Mask | cv2.UMat | None = None,
+        learningRate: float = -1,
+        *,
+        frame: Pixels | None = None,
+        **unknown: Never,
+    ) -> Any:
         """Mask a frame, and learn from it.
 
         Parameters
         ----------
-        frame : (H, W), (H, W, 3) or (H, W, 4) ndarray
-            Gray, BGR or BGRA, of any real type.
-        fgmask : (H, W) uint8 ndarray, optional
+        image : (H, W), (H, W, 3) or (H, W, 4) ndarray or UMat
+            Gray, BGR or BGRA, of any real type. `frame` is another name for it.
+        fgmask : (H, W) uint8 ndarray or UMat, optional
             Filled and returned.
         learningRate : float
             The frame's weight in the background: 0 learns nothing, 1 starts again from this
@@ -56,43 +94,52 @@ class Subtractor:
 
         Returns
         -------
-        (H, W) uint8 ndarray
+        (H, W) uint8 ndarray, or UMat for a UMat
             255 on the foreground and 0 elsewhere.
         """
+        if unknown:
+            raise TypeError(no_such(min(unknown)))
+        if isinstance(image, cv2.UMat):
+            fgmask = fgmask if isinstance(fgmask, cv2.UMat) else cv2.UMat()
+            return self.apply(image.get(), fgmask, learningRate)
         self._check_settings()
         if math.isnan(learningRate):
             raise InputError("learningRate must be a number, not NaN")
-        plane = _plane(frame)
+        plane, dtype = _plane(frame if image is None else image)
+        separator = self._separator
         if learningRate >= 1:
-            self._separator.restart()
-        elif self._last is not None and self._separator.state is not None:
-            known = (
-                self._separator.state.background.model.plate.picture.planes[0].shape,
-                self._last[2],
-            )
-            if (plane.shape, frame.dtype) != known:
+            separator.restart()
+        elif self._last is not None and separator.state is not None:
+            known = separator.state.background.model.plate.picture.planes[0].shape, self._last[2]
+            if (plane.shape, dtype) != known:
                 raise InputError(
-                    f"this frame is {_describe(plane.shape, frame.dtype)}, and the earlier ones "
+                    f"this frame is {_describe(plane.shape, dtype)}, and the earlier ones "
                     f"were {_describe(*known)}; pass learningRate=1 to start again"
                 )
-        self._separator.hold, self._separator.sensitivity = self.hold, self.sensitivity
+        separator.hold, separator.sensitivity = self.hold, self.sensitivity
         rate = None if learningRate < 0 else learningRate
-        mask, estimate = self._separator.advance(Frame(0, 0, Picture((plane,))), 1 / self.fps, rate)
-        self._last = estimate.background, estimate.pose, frame.dtype
-        if fgmask is not None and fgmask.shape == mask.shape and fgmask.dtype == np.uint8:
-            np.copyto(fgmask, mask)
-            return fgmask
-        return mask
+        mask, estimate = separator.advance(Frame(0, 0, Picture((plane,))), 1 / self.fps, rate)
+        self._last = estimate.background, estimate.pose, dtype
+        if shadow := self._shadow_value if self._detect_shadows else 255:
+            assert separator.state is not None
+            parameters = replace(_NO_SHADOWS, sensitivity=self.sensitivity)
+            model = MaskModel(parameters, replace(separator.state.measured.noise, shadow=1))
+            mask |= model.mask(estimate)[0] & shadow
+        return mask if fgmask is None else _fill(fgmask, mask)
 
-    def getBackgroundImage(self) -> Pixels:
+    def getBackgroundImage(self, backgroundImage: Pixels | cv2.UMat | None = None) -> Any:
         """The last frame without what moves: in its type, light and position, and without alpha."""
         if self._last is None or self._separator.state is None:
             raise BgsubError("there is no background yet; give apply() a frame first")
-        return self._separator.state.background.model.plate.render(*self._last).array()
+        plate = self._separator.state.background.model.plate
+        return _fill(backgroundImage, plate.render(*self._last).array())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the settings and all that has been learnt to an .npz file."""
-        arrays = {"settings": np.array([self.fps, self.hold, self.sensitivity], np.float64)}
+        arrays = {
+            "settings": np.array([self.fps, self.hold, self.sensitivity], np.float64),
+            "shadow_settings": np.array([self._detect_shadows, self._shadow_value]),
+        }
         if self._last is not None and self._separator.state is not None:
             background, pose, dtype = self._last
             arrays |= to_arrays(self._separator.state)
@@ -106,8 +153,10 @@ class Subtractor:
         arrays = load_arrays(Path(path), FORMAT)
         try:
             fps, hold, sensitivity = arrays["settings"].tolist()
-            loaded = cls(fps=fps, hold=hold, sensitivity=sensitivity)
-            if arrays.keys() - {"format", "settings"}:
+            detect_shadows, shadow_value = arrays.get("shadow_settings", (True, 0))
+            loaded = cls(None, None, detect_shadows, fps=fps, hold=hold, sensitivity=sensitivity)
+            loaded.setShadowValue(shadow_value)
+            if arrays.keys() - {"format", "settings", "shadow_settings"}:
                 state = loaded._separator.state = from_arrays(arrays)
                 background, pose = arrays["background"], arrays.get("pose")
                 if background.shape != state.background.model.plate.image.shape:
@@ -126,8 +175,8 @@ class Subtractor:
             )
 
 
-def _plane(frame: Pixels) -> Pixels:
-    """Check a frame, and give it as a contiguous (H, W) or (H, W, 3) array."""
+def _plane(frame: Pixels | None) -> tuple[Pixels, np.dtype[np.generic]]:
+    """Check a frame, and give it as a contiguous (H, W) or (H, W, 3) array, with its own type."""
     if frame is None:
         raise InputError("the frame is None: the camera or file has probably ended")
     if not isinstance(frame, np.ndarray) or frame.dtype.kind not in "buif":
@@ -141,8 +190,18 @@ def _plane(frame: Pixels) -> Pixels:
     if plane.dtype.kind == "f" and not math.isfinite(sum(cv2.sumElems(plane))):
         raise InputError("the frame holds NaN or infinity")
     if plane.shape[2:] == (4,):
-        return cv2.cvtColor(plane, cv2.COLOR_BGRA2BGR)
-    return plane[..., 0] if plane.shape[2:] == (1,) else plane
+        plane = cv2.cvtColor(plane, cv2.COLOR_BGRA2BGR)
+    return plane[..., 0] if plane.shape[2:] == (1,) else plane, frame.dtype
+
+
+def _fill(out: Any, image: Pixels) -> Any:
+    """As OpenCV does with an output argument: fill a UMat or an array that fits, or ignore it."""
+    if isinstance(out, cv2.UMat):
+        return cv2.copyTo(image, None, out)  # type: ignore[call-overload]
+    if isinstance(out, np.ndarray) and (out.shape, out.dtype) == (image.shape, image.dtype):
+        np.copyto(out, image)
+        return out
+    return image
 
 
 def _describe(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> str:
