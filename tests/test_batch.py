@@ -180,7 +180,7 @@ def test_a_glob_that_the_shell_left_is_expanded(videos, monkeypatch, capsys):
     for name in ("a[1].mp4", "a[1]b.mp4", "a1.mp4"):
         save_video(videos / name, FRAMES)
     assert main(["run", "videos/a[1]*.mp4", "--write", "events"]) == 0
-    assert {path.name for path in Path("results").iterdir()} == {"a[1]", "a[1]b", "batch.csv"}
+    assert {path.parent.name for path in Path("results").glob("*/events.csv")} == {"a[1]", "a[1]b"}
     assert main(["run", "videos/*.avi"]) == 1
     assert "*.avi: no such file" in capsys.readouterr().err
 

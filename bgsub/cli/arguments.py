@@ -48,6 +48,18 @@ def add_timing(add_argument: Callable[..., object]) -> None:
     )
 
 
+def add_tuning(add_argument: Callable[..., object]) -> None:
+    """--rank and --lam."""
+    add_argument(
+        "--rank", type=natural, metavar="N",
+        help="directions beyond the mean: pca keeps N, rpca at most N (default: up to 5)",
+    )  # fmt: skip
+    add_argument(
+        "--lam", type=positive, metavar="X",
+        help="pcp's lambda: more leaves less foreground (default: 1/sqrt(pixels in a frame))",
+    )  # fmt: skip
+
+
 def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
     """An argument type whose InputError is reported, in its own words, as wrong usage."""
 
@@ -90,6 +102,11 @@ def not_negative(text: str) -> float:
 def whole(text: str) -> int:
     """A whole number from 1 up."""
     return int(_number(text, "a whole number above 0", lambda value: value >= 1 and value % 1 == 0))
+
+
+def natural(text: str) -> int:
+    """A whole number from 0 up."""
+    return int(_number(text, "a whole number, 0 or more", lambda n: n >= 0 and n % 1 == 0))
 
 
 def _number(text: str, wanted: str, accept: Callable[[float], bool]) -> float:

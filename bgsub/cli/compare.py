@@ -4,7 +4,7 @@ import argparse
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from bgsub.cli.arguments import add_output, add_timing, checked, path, positive
+from bgsub.cli.arguments import add_output, add_timing, add_tuning, checked, path, positive
 from bgsub.cli.console import DAMAGED, DONE, Progress, say, say_table, warn
 from bgsub.engine.settings import METHODS
 from bgsub.jobs.comparison import DEFAULT_METHODS, parse_methods
@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a scene's folder or its groundtruth/: adds scores, curves and error maps")
     add("--methods", type=checked(parse_methods), action="extend", metavar="NAME,...",
         help=f"any of {', '.join(METHODS)} (default: {','.join(DEFAULT_METHODS)})")
+    add_tuning(add)
 
     add = parser.add_argument_group("what to read").add_argument
     add("--gray", action="store_true", help="give rpca gray frames, as the other methods have")
@@ -38,20 +39,11 @@ def execute(args: argparse.Namespace) -> int:
     share_cores(budget())
     from bgsub.jobs.compare import compare
 
+    names = "truth", "rank", "lam", "gray", "scale", "fps", "start", "end", "overwrite"
+    options = {name: getattr(args, name) for name in names}
     with closing(Progress(quiet=args.quiet)) as progress:
-        result = compare(
-            args.input,
-            args.output,
-            truth=args.truth,
-            methods=args.methods or DEFAULT_METHODS,
-            gray=args.gray,
-            scale=args.scale,
-            fps=args.fps,
-            start=args.start,
-            end=args.end,
-            overwrite=args.overwrite,
-            observer=progress,
-        )
+        methods = args.methods or DEFAULT_METHODS
+        result = compare(args.input, args.output, methods=methods, observer=progress, **options)
     if not args.quiet:
         _report(result)
     if result.summary["complete"]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from bgsub.cli.arguments import (
     add_output,
     add_timing,
+    add_tuning,
     add_write,
     checked,
     not_negative,
@@ -50,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what counts as foreground").add_argument
     add("--method", choices=METHODS,
         help="rpca (default) takes any length; pcp is exact, for short clips; others are baselines")
+    add_tuning(add)
     add("--sensitivity", type=positive, metavar="X",
         help="above 1 finds fainter things, below 1 only clearer ones (default: 1)")
     add("--min-area", type=not_negative, metavar="PIXELS",

@@ -1,4 +1,4 @@
-"""Read footage into one gray matrix, if there is memory for it."""
+"""Read footage into one gray matrix, if there is memory for it, and fit a method to that."""
 
 import math
 from bisect import bisect
@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 
 from bgsub.engine.observer import Observer
+from bgsub.engine.settings import Settings
 from bgsub.errors import InputError
 from bgsub.frames import Picture, Pixels, Source, VideoInfo
 from bgsub.imaging.grid import Grid, computable
@@ -14,11 +15,13 @@ from bgsub.imaging.pictures import median_picture, to_gray
 from bgsub.imaging.sampling import Sampler
 from bgsub.lowrank.pcp import peak_bytes
 from bgsub.machine import available_memory
-from bgsub.methods.matrix import Matrix
+from bgsub.methods.matrix import Decomposition, Matrix, fit_median, fit_mog2, fit_pca, fit_pcp
 
 # The share of the free memory that a matrix and its solver may take.
 MEMORY_SHARE = 0.85
 _COLOUR_SAMPLES = 21
+# A λ this many times the usual one, or this many times less, is more likely a slip than a choice.
+_FAR_LAM = 20
 
 
 def read_matrix(source: Source, method: str, observer: Observer) -> Matrix:
@@ -39,6 +42,33 @@ def read_matrix(source: Source, method: str, observer: Observer) -> Matrix:
     return Matrix(np.array(images), places, grid, median_picture(samples.items))
 
 
+def decompose(
+    matrix: Matrix, name: str, settings: Settings, observer: Observer, components: int = 1
+) -> Decomposition:
+    """Fit a method other than rpca to the footage of this `name`. See `fit_pca` on `components`."""
+
+    def progress(done: int) -> None:
+        observer.progress("solving", done, None)
+
+    if settings.method == "pca":
+        most = min(matrix.images[0].size, len(matrix.images) - 1)
+        if (settings.rank or 0) > most:
+            raise InputError(
+                f"{name}: PCA finds at most {most} directions in these {len(matrix.images)} "
+                f"frames, not {settings.rank}; lower --rank"
+            )
+        return fit_pca(matrix, settings.rank, components)
+    if settings.method != "pcp":
+        return fit_median(matrix) if settings.method == "median" else fit_mog2(matrix, progress)
+    found = fit_pcp(matrix, settings.lam, progress)
+    if settings.lam and not 1 / _FAR_LAM < settings.lam / matrix.default_lam < _FAR_LAM:
+        observer.notice(
+            f"--lam {settings.lam:g} is far from the usual {matrix.default_lam:.2g} for these "
+            f"frames, so nearly everything may go into L, or into S"
+        )
+    return found
+
+
 def _check_memory(
     info: VideoInfo, method: str, image: Pixels, start: int, count: int, available: float
 ) -> None:
@@ -46,7 +76,7 @@ def _check_memory(
 
     def needed(frames: int, scale: float = 1) -> float:
         pixels = math.ceil(image.size * scale**2)
-        # Reading holds the frames twice for a moment, which is less than the solver then takes.
+        # Reading holds the frames twice for a moment, and no method takes more than pcp does.
         return frames * pixels * image.itemsize + peak_bytes((pixels, frames), image.dtype)
 
     if needed(count) > available:

@@ -95,11 +95,10 @@ def _all_at_once(
     source: Source, settings: Settings, observer: Observer
 ) -> Generator[tuple[Separator, Frame], None, None]:
     # These load the solvers, which the default method does not wait for.
-    from bgsub.engine.matrix import read_matrix
-    from bgsub.methods.matrix import FITS
+    from bgsub.engine.matrix import decompose, read_matrix
 
     matrix = read_matrix(source, settings.method, observer)
-    found = FITS[settings.method](matrix, lambda done: observer.progress("solving", done, None))
+    found = decompose(matrix, source.info.name, settings, observer)
     separator = Separator.fit(found, matrix.frames, matrix.frames[:2], settings)
     with closing(source.frames()) as frames:
         yield from ((separator, frame) for frame in frames if frame.index in matrix.places)

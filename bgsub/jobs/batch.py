@@ -1,4 +1,4 @@
-"""Many inputs, each a job of its own on an executor, and a table of how they went."""
+"""Many inputs, each a job of its own on an executor, and the tables and page that span them."""
 
 import os
 from collections.abc import Generator, Sequence
@@ -9,12 +9,31 @@ from pathlib import Path
 from typing import Literal
 
 from bgsub.errors import BgsubError
+from bgsub.io.events import EventRow, read_events
+from bgsub.io.report.review import BATCH_MARK, Reviewed, write_review
 from bgsub.io.results import Result, ResultFolder, writing_to
 from bgsub.io.tables import write_table
-from bgsub.jobs.inputs import BATCH_TABLE, Paths, file_id, file_ids, label, result_folders
-from bgsub.jobs.options import Options
+from bgsub.jobs.inputs import (
+    BATCH_EVENTS,
+    BATCH_PAGE,
+    BATCH_TABLE,
+    Paths,
+    file_id,
+    file_ids,
+    label,
+    result_folders,
+    title,
+)
+from bgsub.jobs.options import OUTPUTS, Options
 
 COLUMNS = "input", "outcome", "frames", "events", "seconds", "folder", "message"
+EVENT_COLUMNS = "input", "folder", "event", *EventRow._fields
+# What a batch's own files have near their start. Others of those names are never touched.
+_MARKS = {
+    BATCH_TABLE: ",".join(COLUMNS),
+    BATCH_EVENTS: ",".join(EVENT_COLUMNS) + "\r",  # Not if the user has added a column.
+    BATCH_PAGE: BATCH_MARK,
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +43,7 @@ class Outcome:
     source: Paths
     result: Result | None
     message: str = ""
+    events: Sequence[EventRow] = ()
 
     @property
     def status(self) -> Literal["done", "up to date", "damaged", "failed"]:
@@ -42,6 +62,12 @@ class Outcome:
         return label(self.source), self.status, *figures, str(self.result.folder), self.message
 
 
+def batch_files(write: Sequence[str]) -> list[str]:
+    """The files that span all inputs, if these outputs are asked for."""
+    extra = {"events": BATCH_EVENTS, "review": BATCH_PAGE}
+    return [BATCH_TABLE, *(file for name, file in extra.items() if name in write)]
+
+
 def run_batch(
     inputs: Sequence[Paths],
     output: Path,
@@ -52,13 +78,14 @@ def run_batch(
     executor: Executor,
     at_once: int | None = None,
 ) -> Generator[Outcome, None, None]:
-    """Yield each input's outcome as it comes, and then save the table in the inputs' order."""
-    _check_table(output / BATCH_TABLE)
+    """Yield each input's outcome as it comes, and then save `batch_files` in the inputs' order."""
+    files = batch_files(write)
+    _check_room(output, files)
     if options.reference is not None:  # Workers may have another working directory.
         options = replace(options, reference=Path(options.reference).absolute())
     input_ids = file_ids(inputs)
     waiting = zip(inputs, result_folders(inputs, output), strict=True)
-    running: dict[Future[Result], tuple[Paths, Path]] = {}
+    running: dict[Future[Outcome], tuple[Paths, Path]] = {}
     outcomes = {}
     while True:
         for source, folder in islice(waiting, at_once and at_once - len(running)):
@@ -74,7 +101,37 @@ def run_batch(
             outcomes[source] = _outcome(source, folder, future)
             yield outcomes[source]
     with writing_to(output):
-        write_table(output / BATCH_TABLE, COLUMNS, (outcomes[source].row() for source in inputs))
+        _save(output, files, [outcomes[source] for source in inputs])
+        for name in _MARKS.keys() - files if overwrite else ():  # What they list is gone.
+            if _is_ours(output / name):
+                (output / name).unlink()
+
+
+def _save(output: Path, files: Sequence[str], outcomes: Sequence[Outcome]) -> None:
+    write_table(output / BATCH_TABLE, COLUMNS, (each.row() for each in outcomes))
+    if BATCH_EVENTS in files:
+        rows = (
+            (label(each.source), str(each.result.folder), number, *event)
+            for each in outcomes
+            if each.result
+            for number, event in enumerate(each.events, 1)
+        )
+        write_table(output / BATCH_EVENTS, EVENT_COLUMNS, rows)
+    if BATCH_PAGE in files:
+        names = [label(each.source) for each in outcomes]
+        around = (f"{parent}{os.sep}" for parent in Path(names[0]).parents)
+        shared = next((each for each in around if all(n.startswith(each) for n in names)), "")
+        reviewed = [
+            Reviewed(
+                name.removeprefix(shared),
+                each.result.summary if each.result else None,
+                each.events,
+                each.message,
+                each.result.folder.name if each.result else "",
+            )
+            for name, each in zip(names, outcomes, strict=True)
+        ]
+        write_review(output, title(shared or output), reviewed, BATCH_EVENTS, batch=True)
 
 
 def _run_one(
@@ -84,35 +141,45 @@ def _run_one(
     write: Sequence[str],
     overwrite: bool,
     spared: Sequence[Path],
-) -> Result:
+) -> Outcome:
     from bgsub.jobs.run import run_into  # Only workers need the numerical libraries.
 
     result = run_into(source, folder, options, write, overwrite, other_inputs=spared)
+    events = read_events(folder / OUTPUTS["events"][0]) if "events" in write else []
     # The list of files can name a million masks, so it is not sent back.
-    return replace(result, summary={**result.summary, "files": {}})
+    slim = replace(result, summary={**result.summary, "files": {}})
+    return Outcome(source, slim, result.summary["damage"] or "", events)
 
 
-def _outcome(source: Paths, folder: Path, future: Future[Result]) -> Outcome:
-    def as_typed(message: str) -> str:
-        named = label(_absolute(source)) + ": "
-        return message.removeprefix(named).replace(str(folder.absolute()), str(folder))
-
+def _outcome(source: Paths, folder: Path, future: Future[Outcome]) -> Outcome:
+    """What a job gave or raised, with its paths as the user typed them."""
     try:
-        result = future.result()
+        found = future.result()
     except BgsubError as error:
-        return Outcome(source, None, as_typed(str(error)))
+        found = Outcome(source, None, str(error))
     except (Exception, SystemExit) as error:  # Whatever went wrong with one, the rest go on.
         return Outcome(source, None, " ".join(f"{type(error).__name__}: {error}".split()))
-    return Outcome(source, replace(result, folder=folder), as_typed(result.summary["damage"] or ""))
+    message = found.message.removeprefix(f"{label(_absolute(source))}: ")
+    message = message.replace(str(folder.absolute()), str(folder))
+    result = found.result and replace(found.result, folder=folder)
+    return Outcome(source, result, message, found.events)
 
 
 def _absolute(source: Paths) -> Paths:
     return source.absolute() if isinstance(source, Path) else tuple(map(Path.absolute, source))
 
 
-def _check_table(path: Path) -> None:
-    """Fail before the work, not after it, if the table can't go there."""
-    with writing_to(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if os.path.lexists(path) and ",".join(COLUMNS).encode() not in path.read_bytes()[:99]:
-            raise BgsubError(f"{path} is not bgsub's; move it, or choose another folder with -o")
+def _check_room(output: Path, files: Sequence[str]) -> None:
+    """Fail before the work, not after it, if the batch's files can't go there."""
+    with writing_to(output):
+        output.mkdir(parents=True, exist_ok=True)
+        for path in (output / name for name in files):
+            if os.path.lexists(path) and not _is_ours(path):
+                raise BgsubError(
+                    f"{path} is not bgsub's, or not a batch's; "
+                    "move it, or choose another folder with -o"
+                )
+
+
+def _is_ours(path: Path) -> bool:
+    return path.is_file() and _MARKS[path.name].encode() in path.read_bytes()[:200]

@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
+from bgsub.engine.matrix import read_matrix
 from bgsub.engine.observer import NoticeLog, Observer
-from bgsub.io.report import FILES, write_report
+from bgsub.engine.settings import Settings, check_tuning
+from bgsub.io.report.comparison import FILES, write_report
 from bgsub.io.report.verdict import verdict
 from bgsub.io.results import Result, ResultFolder
 from bgsub.io.sources import Footage
@@ -16,13 +19,12 @@ from bgsub.jobs.comparison import DEFAULT_METHODS, parse_methods
 from bgsub.jobs.comparison.clip import Clip, read_clip
 from bgsub.jobs.comparison.labels import check_truth, read_labels
 from bgsub.jobs.comparison.trial import Facts, Trial, overlap
-from bgsub.jobs.identity import describe_span, truth_fingerprint
-from bgsub.jobs.inputs import location, result_name
+from bgsub.jobs.identity import describe_span, describe_tuning, truth_fingerprint
+from bgsub.jobs.inputs import result_name, title
 from bgsub.jobs.options import Options
 from bgsub.jobs.separate import Input, open_footage, repeatable
 from bgsub.jobs.update import update
 from bgsub.render.comparison import Gallery
-from bgsub.render.display import Display
 
 SUMMARY = "comparison.json"
 
@@ -33,6 +35,8 @@ def compare(
     *,
     truth: StrPath | None = None,
     methods: str | Iterable[str] = DEFAULT_METHODS,
+    rank: int | None = None,
+    lam: float | None = None,
     gray: bool = False,
     scale: float | None = None,
     fps: float | None = None,
@@ -53,6 +57,8 @@ def compare(
         A scene's folder or its groundtruth/. It adds scores, curves and error maps.
     methods : str or list of str
         Any of "rpca", "pcp", "pca", "median" and "mog2".
+    rank, lam : optional
+        As in `separate`, for each of the methods that takes it.
     gray : bool
         Whether "rpca" gets gray frames, as the others always do.
     scale : float, optional
@@ -71,7 +77,8 @@ def compare(
         Where the command would fail.
     """
     began, source, names = time.perf_counter(), repeatable(source), parse_methods(methods)
-    options, log = Options.among(locals()), NoticeLog(observer)
+    check_tuning(names, rank=rank, lam=lam)
+    options, log = Options.among(locals() | {"rank": None, "lam": None}), NoticeLog(observer)
     footage = open_footage(source, options)
     known = None if truth is None else Truth(truth)
     if known:
@@ -83,9 +90,11 @@ def compare(
             source, footage, options, log, pcp="pcp" in names, scale=scale, scored=scored
         )
         labels = read_labels(known, clip, to_the_end=end is None) if known else {}
-        trial = Trial(clip, labels, Display.fit(clip), log)
+        counted = replace(clip, info=replace(clip.info, expected_frames=len(clip.held)))
+        matrix = read_matrix(counted, "pcp" if "pcp" in names else names[-1], Observer())
+        trial = Trial(clip, matrix, labels, log)
         for name in names:
-            trial.run(name)
+            trial.run(Settings(name, rank=rank, lam=lam))
         outcomes, facts = trial.outcomes, _describe_input(source, footage, clip)
         facts["truth"] = known and {
             "frames": len(known),
@@ -98,14 +107,16 @@ def compare(
         }
         facts["methods"] = trial.entries
         facts = {"verdict": verdict(facts), **facts}
-        gallery = Gallery(clip.images, outcomes, labels, trial.display)
+        gallery = Gallery(matrix.images, outcomes, labels, trial.display)
+        shown = facts | {"settings": settings}
         write_report(
-            drafts, facts, gallery, clip.indices, clip.times, trial.components, log.progress
+            drafts, shown, gallery, clip.indices, clip.times, trial.components, log.progress
         )
         return facts | {"timings": {"seconds": round(time.perf_counter() - began, 3)}}
 
     settings = {
         "methods": list(names),
+        **describe_tuning(rank, lam),
         "gray": bool(gray),
         "scale": scale and float(scale),
         "fps": fps and float(fps),
@@ -125,16 +136,16 @@ def compare(
 
 
 def _describe_input(source: Input, footage: Footage, clip: Clip) -> Facts:
-    path, info = location(source), clip.info
+    info = clip.info
     return {
-        "input": path.name if path else info.name,  # The report is for sharing, so no full path.
+        "input": title(source),
         "input_width": footage.full_size[0],
         "input_height": footage.full_size[1],
         "width": info.width,
         "height": info.height,
         "scale": info.scale,
         "gray": clip.held[0].picture.array().ndim == 2,
-        "frames": len(clip.images),
+        "frames": len(clip.held),
         "first_frame": clip.indices[0],
         "last_frame": clip.indices[-1],
         "fps": info.fps,

@@ -32,6 +32,7 @@ def describe(options: Options) -> dict[str, Any]:
     """The options as summary.json holds them: equal exactly when they mean the same."""
     numbers = "scale", "sensitivity", "min_area", "min_event", "merge_gap"
     return vars(options) | {
+        **describe_tuning(options.rank, options.lam),
         "gray": bool(options.gray),
         "fps": options.fps and float(options.fps),
         **{name: float(getattr(options, name)) for name in numbers},
@@ -51,6 +52,11 @@ def describe_span(start: str | float | None, end: str | float | None) -> dict[st
         "start": str(Position.parse(start or 0)),
         "end": None if end is None else str(Position.parse(end)),
     }
+
+
+def describe_tuning(rank: int | None, lam: float | None) -> dict[str, float | None]:
+    """--rank and --lam, as plain numbers."""
+    return {"rank": None if rank is None else int(rank), "lam": lam and float(lam)}
 
 
 def truth_fingerprint(truth: "Truth") -> str:

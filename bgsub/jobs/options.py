@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
-from bgsub.engine.settings import METHODS, Method, Settings
+from bgsub.engine.settings import METHODS, Method, Settings, check_tuning
 from bgsub.errors import InputError
 from bgsub.io.sources.files import StrPath
 from bgsub.masking.parameters import MaskParameters
@@ -32,6 +32,7 @@ OUTPUTS = {
     "tracks": ("tracks.csv", "track_totals.csv", "tracks.png"),
     "events": ("events.csv",),
     "clips": ("clips/",),
+    "review": ("review.html",),
     "regions": ("regions.png",),
 }
 DEFAULT_OUTPUTS = ("background", "mask", "side-by-side")
@@ -50,6 +51,8 @@ class Options:
     """Everything that a result depends on, besides the footage. docs/commands.md explains each."""
 
     method: Method = "rpca"
+    rank: int | None = None
+    lam: float | None = None
     gray: bool = False
     scale: float = 1.0
     fps: float | None = None
@@ -75,6 +78,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
+        check_tuning([self.method], rank=self.rank, lam=self.lam)
         if not 0 < self.sensitivity < math.inf:
             raise InputError(f"sensitivity must be above 0, not {self.sensitivity}")
         for name in ("min_area", "min_event", "merge_gap"):
@@ -102,9 +106,8 @@ class Options:
     @property
     def settings(self) -> Settings:
         """What the engine needs of these, with areas in the pixels that it is given."""
-        return Settings(
-            self.method, MaskParameters(self.sensitivity, self.min_area * self.scale**2)
-        )
+        mask = MaskParameters(self.sensitivity, self.min_area * self.scale**2)
+        return Settings(self.method, mask, rank=self.rank, lam=self.lam)
 
     @property
     def files(self) -> list[Path]:
@@ -114,8 +117,9 @@ class Options:
 
 
 def parse_outputs(names: str | Iterable[str]) -> tuple[str, ...]:
-    """The names that --write was given."""
-    return parse_names(names, OUTPUTS, "output")
+    """The names that --write was given, and those that the review page links to."""
+    chosen = parse_names(names, OUTPUTS, "output")
+    return tuple(dict.fromkeys((*chosen, "events", "clips"))) if "review" in chosen else chosen
 
 
 def parse_names(names: str | Iterable[str], known: Collection[Name], kind: str) -> tuple[Name, ...]:

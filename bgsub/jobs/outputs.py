@@ -13,15 +13,18 @@ from bgsub.analysis.motion import Motion
 from bgsub.engine.observer import NoticeLog, Observer
 from bgsub.frames import Mask, Picture, Separation, VideoInfo
 from bgsub.io import video
+from bgsub.io.events import EventRow, write_events
 from bgsub.io.outputs import Output
 from bgsub.io.outputs.clips import write_clips
-from bgsub.io.outputs.measurements import Objects, write_events
+from bgsub.io.outputs.measurements import Objects
 from bgsub.io.outputs.sightings import open_sightings
 from bgsub.io.outputs.stills import MaskImages, MedianBackground, PlateImage, RegionPreview
 from bgsub.io.outputs.tracks import Tracks
 from bgsub.io.outputs.videos import Video
+from bgsub.io.report.review import Reviewed, write_review
 from bgsub.io.results import Summary
 from bgsub.io.sources import Footage, open_source
+from bgsub.jobs.inputs import title
 from bgsub.jobs.options import OUTPUTS, Options, parse_pixel_size
 from bgsub.jobs.separate import Input, within
 from bgsub.render import marks
@@ -86,11 +89,12 @@ class OutputWriter:
         events = motion.timeline.events(
             min_length=options.min_event, merge_gap=options.merge_gap, zoom=self._zoom
         )
+        rows = [EventRow.of(e, footage.time_of_day(e.first_frame, e.start)) for e in events]
         if "events" in names:
-            write_events(self.path("events"), events, footage.time_of_day)
+            write_events(self.path("events"), rows)
         if "clips" in names:
             self._write_clips(events, log)
-        return {
+        found: Summary = {
             "input": footage.info.name,
             "frames": motion.frames,
             "first_frame": motion.first.index,
@@ -108,6 +112,11 @@ class OutputWriter:
             "events": len(events),
             "notices": log.notices,
         }
+        if "review" in names:
+            name = footage.info.name if self._is_live else title(self.source)
+            damage = footage.damage and footage.damage.removeprefix(f"{footage.info.name}: ")
+            write_review(self.folder, name, [Reviewed(name, found, rows, damage)], "events.csv")
+        return found
 
     def path(self, name: str) -> Path:
         """Where an output goes."""

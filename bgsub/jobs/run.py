@@ -31,6 +31,8 @@ def run(
     method: Method = "rpca",
     write: str | Iterable[str] = DEFAULT_OUTPUTS,
     overwrite: bool = False,
+    rank: int | None = None,
+    lam: float | None = None,
     gray: bool = False,
     scale: float = 1.0,
     fps: float | None = None,
@@ -60,8 +62,8 @@ def run(
         The outputs to write, named as for `--write`.
     overwrite : bool
         Whether to replace an earlier result. Otherwise only what it lacks is written.
-    method, gray, scale, fps, start, end, sensitivity, min_area, regions, exclude, reference, \
-    min_event, merge_gap, observer
+    method, rank, lam, gray, scale, fps, start, end, sensitivity, min_area, regions, exclude, \
+    reference, min_event, merge_gap, observer
         As in `separate`.
     count : int, optional
         How many animals there are. It gives that many tracks, each with a row in every frame.

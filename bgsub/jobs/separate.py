@@ -27,6 +27,8 @@ def separate(
     source: Input,
     method: Method = "rpca",
     *,
+    rank: int | None = None,
+    lam: float | None = None,
     gray: bool = False,
     scale: float = 1.0,
     fps: float | None = None,
@@ -49,6 +51,10 @@ def separate(
         A video, an image folder or stack, a list of images, or an array.
     method : {"rpca", "pcp", "pca", "median", "mog2"}
         How backgrounds are estimated. All but "rpca" hold the whole clip in memory.
+    rank : int, optional
+        The directions beyond the mean that "pca" keeps, and the most that "rpca" may.
+    lam : float, optional
+        The λ of "pcp": more leaves less in the foreground. By default 1/√max(pixels, frames).
     gray : bool
         Whether to ignore colour.
     scale : float

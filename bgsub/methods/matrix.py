@@ -17,8 +17,6 @@ from bgsub.lowrank.pca import PCAResult, pca
 from bgsub.lowrank.pcp import PCPResult, pcp
 from bgsub.methods.rpca.parameters import RpcaParameters
 
-# PCA finds this many components, so that a comparison can try other ranks without a new fit.
-COMPONENTS = 32
 Progress = Callable[[int], object]
 
 
@@ -35,6 +33,11 @@ class Matrix:
     def columns(self) -> Pixels:
         """M, with one column per frame."""
         return self.images.reshape(len(self.images), -1).T
+
+    @property
+    def default_lam(self) -> float:
+        """The λ that `pcp` takes for M unless it is given one."""
+        return float(max(self.columns.shape) ** -0.5)
 
     @property
     def frames(self) -> list[Frame]:
@@ -78,21 +81,22 @@ class Decomposition:
         )
 
 
-def fit_pcp(matrix: Matrix, progress: Progress) -> Decomposition:
+def fit_pcp(matrix: Matrix, lam: float | None, progress: Progress) -> Decomposition:
     """The convex program."""
-    found = pcp(matrix.columns, progress=lambda iteration, _: progress(iteration))
+    found = pcp(matrix.columns, lam=lam, progress=lambda iteration, _: progress(iteration))
     return Decomposition(matrix, found.low_rank.T.__getitem__, found.rank, found)
 
 
-def fit_pca(matrix: Matrix, progress: Progress) -> Decomposition:
-    """The centred truncated SVD, with a direction for every ten frames and no more than rpca's.
+def fit_pca(matrix: Matrix, rank: int | None, components: int = 1) -> Decomposition:
+    """The centred truncated SVD. More `components` than `rank` let `cut_pca` try other ranks.
 
-    The knee of a video's singular values lies far higher, where L holds the objects too.
+    By default it has a direction for every ten frames, and no more than rpca's. The knee of a
+    video's singular values lies far higher, where L holds the objects too.
     """
     shorter = min(matrix.columns.shape)
+    rank = max(1, min(RpcaParameters.max_rank, shorter // 10)) if rank is None else rank
     # Centring leaves one direction fewer than there are frames, and those fit every frame.
-    found = pca(matrix.columns, max(1, min(COMPONENTS, shorter - 2)))
-    return cut_pca(matrix, found, max(1, min(RpcaParameters.max_rank, shorter // 10)))
+    return cut_pca(matrix, pca(matrix.columns, max(1, rank, min(components, shorter - 2))), rank)
 
 
 def cut_pca(matrix: Matrix, found: PCAResult, rank: int) -> Decomposition:
@@ -107,7 +111,7 @@ def cut_pca(matrix: Matrix, found: PCAResult, rank: int) -> Decomposition:
     return Decomposition(matrix, background, rank, found)
 
 
-def fit_median(matrix: Matrix, progress: Progress) -> Decomposition:
+def fit_median(matrix: Matrix) -> Decomposition:
     """Each pixel's median over time."""
     plate = median(matrix.images)
     return Decomposition(matrix, lambda _: plate, 1)
@@ -124,6 +128,3 @@ def fit_mog2(matrix: Matrix, progress: Progress) -> Decomposition:
         levels[place] = subtractor.getBackgroundImage()
         progress(place + 1)
     return Decomposition(matrix, lambda place: levels[place] * unit + black, None, masks)
-
-
-FITS = {"pcp": fit_pcp, "pca": fit_pca, "median": fit_median, "mog2": fit_mog2}

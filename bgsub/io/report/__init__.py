@@ -1,44 +1,16 @@
-"""Write a comparison as a video, and as a page that works offline from its folder."""
+"""The pages that bgsub writes. Each works from its folder, with no network."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from bgsub import __version__
-from bgsub.io.report import media
-from bgsub.io.report.charts import all_charts
-from bgsub.io.report.verdict import (
-    TITLES,
-    Facts,
-    model_table,
-    percent,
-    reduction,
-    score_table,
-    tuned,
-)
-from bgsub.lowrank.pca import PCAResult
-from bgsub.render.comparison import GAIN, SPARSE_LEVELS, Gallery
-
-PAGE = "report.html"
-FILES = PAGE, media.VIDEO, f"{media.ASSETS}/"
-# The page plays a time lapse faster than it was shot, and a high-speed recording slower.
-SLOWEST_FPS, FASTEST_FPS = 5, 30
+from bgsub.io.atomic import atomic_write
+from bgsub.io.report.verdict import TITLES, percent
 
 
-def write_report(
-    folder: Path,
-    facts: Facts,
-    gallery: Gallery,
-    indices: Sequence[int],
-    times: Sequence[float],
-    components: PCAResult | None,
-    progress: media.Progress,
-) -> None:
-    """Write `FILES`. `facts` are those of comparison.json; `indices` and `times` are by frame."""
-    (folder / media.ASSETS).mkdir()
-    fps = min(max(round(facts["fps"]), SLOWEST_FPS), FASTEST_FPS)
-    media.write_videos(folder, gallery, times, facts["fps"], fps, progress)
+def write_page(path: Path, **values: object) -> None:
+    """Fill in the template that has the file's name. Text among the values stays text."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # Most runs write no page.
+
     templates = Environment(
         loader=PackageLoader(__name__),
         autoescape=True,
@@ -47,20 +19,6 @@ def write_report(
         lstrip_blocks=True,
     )
     templates.filters["percent"] = percent
-    templates.globals |= {"titles": TITLES, "gain": GAIN, "sparse_levels": SPARSE_LEVELS}
-    page = templates.get_template(PAGE).render(
-        facts,
-        version=__version__,
-        reduction=reduction(facts),
-        tuned=tuned(facts),
-        score_table=score_table(facts),
-        model_table=model_table(facts),
-        charts=all_charts(facts, indices),
-        pictures=media.write_pictures(folder, gallery, components),
-        videos={
-            name: f"{media.ASSETS}/{name}.mp4" for name in (media.REFERENCE, *gallery.outcomes)
-        },
-        panel=media.panel_shape(gallery),
-        timeline={"fps": fps, "indices": indices, "times": [round(time, 3) for time in times]},
-    )
-    (folder / PAGE).write_text(page, encoding="utf-8", errors="replace")
+    templates.globals |= {"titles": TITLES, "version": __version__}
+    with atomic_write(path) as file:
+        file.write(templates.get_template(path.name).render(values).encode(errors="replace"))

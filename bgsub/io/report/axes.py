@@ -51,6 +51,14 @@ class Axis:
         return cls(title, 10.0**first, 10.0**last, ticks, log=True)
 
     @classmethod
+    def seconds(cls, low: float, high: float, label: Callable[[float], str]) -> Self:
+        """A span of time, with ticks on round seconds, minutes, hours or days."""
+        unit = next((unit for unit in (86400, 3600, 60) if high - low > 2 * unit), 1)
+        units = cls.linear("", [low / unit, high / unit], tight=True, finest=1)
+        ticks = {tick * unit: label(tick * unit) for tick in units.ticks}
+        return cls("", units.low * unit, units.high * unit, ticks)
+
+    @classmethod
     def counting(cls, title: str, most: int) -> Self:
         """From 1 up, with the most room for the first few."""
         marks = (size * 10**power for power in range(5) for size in (1, 2, 5))

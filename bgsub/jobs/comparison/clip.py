@@ -5,14 +5,10 @@ from bisect import bisect_left
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 
-import numpy as np
-
 from bgsub.engine.observer import Observer
-from bgsub.frames import Frame, Pixels, VideoInfo
-from bgsub.imaging.pictures import to_gray
+from bgsub.frames import Frame, VideoInfo
 from bgsub.io.sources import Footage, Position
 from bgsub.jobs.options import Options
 from bgsub.jobs.separate import Input, open_footage
@@ -45,11 +41,6 @@ class Clip:
     def frames(self, step: int = 1) -> Generator[Frame, None, None]:
         """The first frame, and every `step`-th after it."""
         yield from (each for each in self.held if (each.index - self.held[0].index) % step == 0)
-
-    @cached_property
-    def images(self) -> Pixels:
-        """The frames in gray, as (frames, H, W)."""
-        return np.array([to_gray(frame.picture).planes[0] for frame in self.held])
 
     @property
     def indices(self) -> list[int]:

@@ -46,7 +46,8 @@ def read_labels(truth: Truth, clip: Clip, *, to_the_end: bool) -> dict[int, Mask
         )
 
     def read(place: int) -> Mask:
-        return resized(truth[clip.indices[place]], clip.images.shape[1:], cv2.INTER_NEAREST_EXACT)
+        frame = clip.held[place]
+        return resized(truth[frame.index], frame.picture.shape, cv2.INTER_NEAREST_EXACT)
 
     labels = threads.ordered_map(read, places, workers=threads.budget(), ahead=8)
     return dict(zip(places, labels, strict=True))

@@ -1,28 +1,26 @@
 """Run each method on a clip as `bgsub run` does, and measure its backgrounds and masks."""
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import cv2
 import numpy as np
 
 from bgsub.analysis.scores import Counts, count
+from bgsub.engine.matrix import decompose
 from bgsub.engine.observer import NoticeLog, Observer
 from bgsub.engine.offline import Separator, separate_source, with_separators
-from bgsub.engine.settings import Method, Settings
-from bgsub.frames import Frame, Mask, Pixels
-from bgsub.imaging.estimate import Background, Estimate
+from bgsub.engine.settings import Settings
+from bgsub.frames import Mask, Pixels
+from bgsub.imaging.estimate import Estimate
 from bgsub.imaging.pictures import to_gray
 from bgsub.imaging.sampling import spread
 from bgsub.jobs.comparison.clip import Clip
 from bgsub.lowrank.pca import PCAResult
 from bgsub.lowrank.pcp import PCPResult
-from bgsub.methods.matrix import Decomposition, cut_pca
+from bgsub.methods.matrix import Decomposition, Matrix, cut_pca
 from bgsub.render.comparison import SPARSE_LEVELS, Outcome
 from bgsub.render.display import Display
 from bgsub.threads import map_all
@@ -39,37 +37,37 @@ _BATCH = 32  # Frames whose backgrounds, and then whose masks, are made and time
 
 @dataclass(eq=False)
 class Trial:
-    """A clip, the labels of its scored frames by their place in it, and what has been tried."""
+    """A clip, its gray matrix, the labels of its scored frames by place, and what was tried."""
 
     clip: Clip
+    matrix: Matrix
     labels: dict[int, Mask]
-    display: Display
     observer: Observer
 
     def __post_init__(self) -> None:
+        self.display = Display.fit(self.clip)
+        self.sweep = spread(list(self.labels), SWEEP_FRAMES)  # The places that curves are made of.
         self.outcomes: dict[str, Outcome] = {}
         self.entries: dict[str, Facts] = {}  # As in comparison.json.
         self.components: PCAResult | None = None
 
-    @cached_property
-    def sweep(self) -> list[int]:
-        """The places of the frames that curves are measured on."""
-        return spread(list(self.labels), SWEEP_FRAMES)
-
-    def run(self, method: Method) -> None:
+    def run(self, settings: Settings) -> None:
         """Add a method's outcome and entry; for PCA with truth, also those of its best rank."""
-        settings, log = Settings(method), NoticeLog(self.observer)
-        clip = self.clip
-        if method != "rpca":  # The others ask for memory by the length, which may be overstated.
-            clip = replace(clip, info=replace(clip.info, expected_frames=len(clip.held)))
-        opening = replace(clip, held=clip.held[:2])
-        list(separate_source(opening, settings, Observer()))  # Keeps compiling out of the time.
-        with closing(with_separators(clip, settings, log)) as pairs:
-            model = self._measure(method, pairs)
-        entry = self.entries[method]
-        if not isinstance(model, Decomposition):
-            entry["notices"] = log.notices
-        elif isinstance(found := model.result, PCPResult):
+        clip, method, log = self.clip, settings.method, NoticeLog(self.observer)
+        opening = replace(clip, held=clip.held[:2], info=replace(clip.info, expected_frames=2))
+        list(separate_source(opening, Settings(method), Observer()))  # So no compiling is timed.
+        began, found = time.perf_counter(), None
+        if method == "rpca":
+            separators = [separator for separator, _ in with_separators(clip, settings, log)]
+        else:
+            components = max(RANKS) if self.labels else 1
+            model = decompose(self.matrix, clip.info.name, settings, log, components)
+            separators, found = self._separators(model), model.result
+        entry = self._measure(method, separators, time.perf_counter() - began)
+        entry["notices"] = log.notices
+        if isinstance(found, PCPResult):
+            entry["default_lam"] = self.matrix.default_lam
+            entry["lam"] = float(settings.lam or self.matrix.default_lam)
             entry["iterations"], entry["converged"] = int(found.n_iter), bool(found.converged)
             entry["residuals"] = found.residuals.tolist()
             entry["objectives"] = found.objectives.tolist()
@@ -79,35 +77,37 @@ class Trial:
             entry["knee"], entry["singular_values"] = found.knee, found.singular_values.tolist()
             entry["explained_variance"] = found.explained.tolist()
             if self.labels:
-                self._try_ranks(model, found, entry)
+                self._try_ranks(found, entry)
         elif found is not None and self.labels:
             entry["own_masks"] = self._score(found)
 
-    def _measure(self, name: str, pairs: Iterator[tuple[Separator, Frame]]) -> Background:
-        """Record what separators make of the clip's frames. Returns the last one's model."""
-        images = self.clip.images
-        backgrounds, masks = np.empty_like(images), np.empty(images.shape, np.uint8)
-        curve: list[list[Counts]] = []
-        ranks, seconds, mask_seconds = set(), 0.0, 0.0
+    def _separators(self, model: Decomposition) -> list[Separator]:
+        """The separator of each place, which for a matrix is always the same one."""
+        frames = self.clip.held
+        return [Separator.fit(model, frames, frames[:2], Settings())] * len(frames)
 
-        def estimate(place: int, separator: Separator, frame: Frame) -> Estimate:
-            found = separator.background.estimate(frame)
+    def _measure(self, name: str, separators: Sequence[Separator], seconds: float) -> Facts:
+        """Record what the separator of each place makes of it. Fitting them took `seconds`."""
+        images = self.matrix.images
+        backgrounds, masks = np.empty_like(images), np.empty(images.shape, np.uint8)
+        mask_seconds = 0.0
+
+        def estimate(place: int) -> Estimate:
+            found = separators[place].background.estimate(self.clip.held[place])
             backgrounds[place] = to_gray(found.render()).planes[0]
             return found
 
         for start in range(0, len(images), _BATCH):
             began, places = time.perf_counter(), range(start, min(start + _BATCH, len(images)))
-            separators, frames = zip(*islice(pairs, _BATCH), strict=True)
-            estimates = map_all(estimate, places, separators, frames)
+            estimates = map_all(estimate, places)
             estimated = time.perf_counter()
-            masks[places] = map_all(lambda s, e: s.masks.mask(e)[0], separators, estimates)
+            masks[places] = map_all(lambda p, e: separators[p].masks.mask(e)[0], places, estimates)
             seconds += estimated - began
             mask_seconds += time.perf_counter() - estimated
-            curve += filter(None, map_all(self._curve_counts, places, separators, estimates))
-            ranks |= {separator.background.rank for separator in separators}
             self.observer.progress(name, places.stop, len(images))
 
         shares = [cv2.countNonZero(mask) / mask.size for mask in masks]
+        ranks: set[Any] = {separator.background.rank for separator in separators}  # MOG2's is None.
         entry: Facts = {
             "seconds": round(seconds, 3),
             "mask_seconds": round(mask_seconds, 3),
@@ -117,40 +117,52 @@ class Trial:
             "foreground_share_by_frame": [round(share, 6) for share in shares],
         }
         if self.labels:
-            points = zip(SENSITIVITIES, *curve, strict=True)
-            entry["curve"] = [{"sensitivity": s, **sum(c, Counts()).ratios()} for s, *c in points]
-            entry["peak_f_measure"] = max(point["f_measure"] for point in entry["curve"])
             entry |= self._score(masks)
+            self._try_sensitivities(separators, entry)
         self.outcomes[name], self.entries[name] = Outcome(backgrounds, masks), entry
-        model: Background = separators[-1].background
-        return model
+        return entry
 
-    def _curve_counts(self, place: int, separator: Separator, estimate: Estimate) -> list[Counts]:
-        """A frame's counts at each of `SENSITIVITIES`, if it is one of the sweep's."""
-        model = separator.masks
-        others = (replace(model.parameters, sensitivity=each) for each in SENSITIVITIES)
-        masks = (replace(model, parameters=each).mask(estimate)[0] for each in others)
-        return [count(mask, self.labels[place]) for mask in masks] if place in self.sweep else []
+    def _counts(
+        self, separators: Sequence[Separator], places: Iterable[int], *sensitivities: float
+    ) -> list[Counts]:
+        """The counts of some scored frames, with the thresholds moved to each sensitivity."""
 
-    def _try_ranks(self, chosen: Decomposition, found: PCAResult, entry: Facts) -> None:
+        def of_frame(place: int) -> list[Counts]:
+            model = separators[place].masks
+            estimate = separators[place].background.estimate(self.clip.held[place])
+            moved = (replace(model.parameters, sensitivity=each) for each in sensitivities)
+            masks = (replace(model, parameters=each).mask(estimate)[0] for each in moved)
+            return [count(mask, self.labels[place]) for mask in masks]
+
+        return [sum(each, Counts()) for each in zip(*map_all(of_frame, places), strict=True)]
+
+    def _try_sensitivities(self, separators: Sequence[Separator], entry: Facts) -> None:
+        """Add the curve, and its peak. That is scored on all frames, to compare with F."""
+        swept = self._counts(separators, self.sweep, *SENSITIVITIES)
+        curve = dict(zip(SENSITIVITIES, swept, strict=True))
+        entry["curve"] = [{"sensitivity": s, **counts.ratios()} for s, counts in curve.items()]
+        best, peak = max(curve, key=lambda s: (curve[s].f_measure, s == 1)), entry["f_measure"]
+        if best != 1:
+            rest = self._counts(separators, self.labels.keys() - self.sweep, best)
+            peak = max(peak, sum(rest, curve[best]).f_measure)
+        entry["peak_f_measure"] = peak
+
+    def _try_ranks(self, found: PCAResult, entry: Facts) -> None:
         """Add PCA at the rank that scores best, if that beats the chosen one."""
-        frames, separators, by_rank = chosen.matrix.frames, {}, {}
-        ranks = sorted({entry["rank"], *(rank for rank in RANKS if rank <= found.rank)})
-        for rank in ranks:
-            separators[rank] = Separator.fit(
-                cut_pca(chosen.matrix, found, rank), frames, frames[:2], Settings()
-            )
-            swept = map_all(separators[rank].separate, (frames[place] for place in self.sweep))
-            counts = (count(s.mask, self.labels[p]) for s, p in zip(swept, self.sweep, strict=True))
-            by_rank[rank] = sum(counts, Counts()).f_measure
-            self.observer.progress("pca ranks", len(by_rank), len(ranks))
-        entry |= {"f_measure_by_rank": list(map(list, by_rank.items())), "best_rank": chosen.rank}
-        best = max(by_rank, key=lambda rank: (by_rank[rank], rank == chosen.rank))
-        if best != chosen.rank:
-            self._measure("pca_best", ((separators[best], frame) for frame in frames))
-            self.entries["pca_best"]["seconds"] = entry["seconds"]
-            if self.entries["pca_best"]["f_measure"] > entry["f_measure"]:
-                entry["best_rank"] = best
+        chosen = entry["best_rank"] = best = entry["rank"]
+        by_rank = {chosen: entry["curve"][SENSITIVITIES.index(1)]["f_measure"]}
+        others = [rank for rank in RANKS if rank <= found.rank and rank != chosen]
+        for done, rank in enumerate(others, 1):
+            separators = self._separators(cut_pca(self.matrix, found, rank))
+            by_rank[rank] = self._counts(separators, self.sweep, 1)[0].f_measure
+            if by_rank[rank] > by_rank[best]:
+                best, winners = rank, separators
+            self.observer.progress("pca ranks", done, len(others))
+        entry["f_measure_by_rank"] = sorted(map(list, by_rank.items()))
+        if best != chosen:
+            rival = self._measure("pca_best", winners, 0)
+            if rival["f_measure"] > entry["f_measure"]:
+                entry["best_rank"], rival["seconds"] = best, entry["seconds"]
             else:  # The search saw only some of the scored frames.
                 del self.entries["pca_best"], self.outcomes["pca_best"]
 
@@ -158,7 +170,7 @@ class Trial:
         """How sparse S is and how much L varies, in 8-bit levels, on a lattice of the pixels."""
         unit = (self.display.white - self.display.black) / 255
         low_rank = backgrounds[:, ::4, ::4].astype(np.float32)
-        sparse = self.clip.images[:, ::4, ::4] - low_rank
+        sparse = self.matrix.images[:, ::4, ::4] - low_rank
         return {
             "sparsity": float(np.mean(np.abs(sparse) <= SPARSE_LEVELS * unit)),
             "background_variation": float(np.sqrt((low_rank - low_rank[0]).var(0).mean()) / unit),

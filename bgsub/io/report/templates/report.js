@@ -1,16 +1,14 @@
-"use strict";
-const { fps, indices, times } = JSON.parse(document.getElementById("timeline").textContent);
+const { fps, indices, times } = data;
 const videos = [...document.querySelectorAll("video")];
 const [leader, ...followers] = videos;
-const [button, scrubber, position, cursor] = ["play", "scrubber", "position", "cursor"].map((id) =>
-  document.getElementById(id),
-);
+const [button, scrubber, position, cursor] = ["play", "scrubber", "position", "cursor"].map(byId);
 const last = indices.length - 1;
 const span = indices[last] - indices[0];
 // A video further than this many seconds from the first one jumps; a nearer one changes its speed.
 const JUMP = 0.5;
 let playing = false;
 let request;
+let ready = false; // Whether every video can show a frame.
 
 function label(place) {
   scrubber.value = place;
@@ -26,11 +24,11 @@ function show(place) {
   playing = false;
   cancelAnimationFrame(request);
   button.textContent = "Play";
-  for (const video of videos) {
-    video.pause();
-    video.currentTime = (place + 0.5) / fps;
-  }
-  label(place);
+  scrubber.value = place;
+  for (const video of videos) video.pause();
+  if (!ready) return;
+  for (const video of videos) video.currentTime = (scrubber.valueAsNumber + 0.5) / fps;
+  label(scrubber.valueAsNumber);
 }
 
 function play() {
@@ -53,11 +51,22 @@ function follow() {
   request = requestAnimationFrame(follow);
 }
 
-button.addEventListener("click", () => (playing ? show(scrubber.valueAsNumber) : play()));
-scrubber.addEventListener("input", () => show(scrubber.valueAsNumber));
+const stop = () => show(scrubber.valueAsNumber);
+
+function setReady(value) {
+  ready = value;
+  for (const control of document.querySelectorAll(".controls button")) control.disabled = !ready;
+  stop();
+}
+
+button.addEventListener("click", () => (playing ? stop() : play()));
+byId("back").addEventListener("click", () => show(scrubber.valueAsNumber - 1));
+byId("forward").addEventListener("click", () => show(scrubber.valueAsNumber + 1));
+scrubber.addEventListener("input", stop);
+// After Back, the browser moves the slider to where it was, without an input event.
+for (const type of ["pageshow", "popstate"]) addEventListener(type, () => setTimeout(stop));
 leader.addEventListener("ended", () => playing && show(last));
-const links = [...document.querySelectorAll("[data-place]")];
-for (const link of links) {
+for (const link of document.querySelectorAll("[data-place]")) {
   link.addEventListener("click", () => show(Number(link.dataset.place)));
 }
 const chart = cursor.ownerSVGElement;
@@ -67,5 +76,13 @@ chart.addEventListener("click", (event) => {
   const place = indices.findIndex((each) => each >= index - 0.5);
   show(place < 0 ? last : place);
 });
-// The page opens on a frame that shows a difference, if there is one.
-show(links.length ? Math.min(...links.map((link) => link.dataset.place)) : 0);
+
+setReady(false);
+for (const video of videos) {
+  video.addEventListener("loadedmetadata", () => setReady(videos.every((each) => each.readyState)));
+  video.addEventListener("error", () => {
+    [byId("missing").hidden, position.value, scrubber.disabled] = [false, "", true];
+    setReady(false);
+  });
+  seekable(video.dataset.file).then((address) => (video.src = address));
+}
