@@ -100,14 +100,15 @@ def test_the_calls_of_mog2_give_the_same_masks_as_ours(clip):
 
 
 def test_mog2s_setters_change_our_settings_between_frames():
-    faint = film(texture() + 5 * walk(20)[..., None])
+    faint = film(paint(texture(), walk(20), texture(1)))
     subtractor = bgsub.Subtractor(varThreshold=400)
-    assert not apply_all(faint[:40], subtractor).any()
+    assert not apply_all(faint, bgsub.Subtractor(varThreshold=400)).any()
+    apply_all(faint[:WARM], subtractor)
     subtractor.setVarThreshold(4)
     subtractor.setHistory(250)
     assert (subtractor.sensitivity, subtractor.hold) == (2, 30)
     assert (subtractor.getVarThreshold(), subtractor.getHistory()) == (4, 250)
-    assert f_measure(apply_all(faint[40:], subtractor), walk(20)[40:]) > 0.7
+    assert f_measure(apply_all(faint[WARM:], subtractor), walk(20)[WARM:]) > 0.7
 
 
 @pytest.mark.parametrize(

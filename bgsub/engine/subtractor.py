@@ -21,8 +21,8 @@ from bgsub.io.sources.reader import check_size
 from bgsub.masking.model import MaskModel
 from bgsub.masking.parameters import MaskParameters
 
-# With these, nothing dark is taken for a shadow.
-_NO_SHADOWS = MaskParameters(soft_shadow=1, relit=math.inf)
+# With these, no change is put down to a shadow or to a patch of light.
+_NO_SHADOWS = MaskParameters(soft_shadow=1, local_light=False, relit=math.inf)
 
 
 class Subtractor(Mog2Settings):
