@@ -8,7 +8,15 @@ from typing import TypeVar
 
 from bgsub.errors import InputError
 from bgsub.io.sources import Position
-from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, parse_outputs
+from bgsub.jobs.options import (
+    DEFAULT_OUTPUTS,
+    OUTPUTS,
+    Options,
+    parse_outputs,
+    parse_pixel_size,
+    parse_region,
+    parse_zones,
+)
 
 T = TypeVar("T")
 
@@ -46,6 +54,38 @@ def add_timing(add_argument: Callable[..., object]) -> None:
         metavar="N",
         help="frames a second (default: the footage's own, or else 25)",
     )
+
+
+def add_finding(add: Callable[..., object]) -> None:
+    """What counts as foreground, and as an event."""
+    region = checked(parse_region)
+    # fmt: off
+    add("--sensitivity", type=positive, metavar="X",
+        help="above 1 finds fainter things, below 1 only clearer ones (default: 1)")
+    add("--min-area", type=not_negative, metavar="PIXELS",
+        help="drop smaller blobs, measured in the input's pixels")
+    add("--region", type=region, action="append", dest="regions", metavar="R",
+        help="watch only x,y,w,h, a polygon x1,y1,x2,y2,..., circle:x,y,r or a mask image's "
+             "white; repeatable")
+    add("--exclude", type=region, action="append", metavar="R", help="ignore a region; repeatable")
+    add("--reference", type=path, metavar="CLIP_OR_IMAGE", help="a view of the empty scene")
+    add("--min-event", type=not_negative, metavar="SECONDS",
+        help=f"the least motion that makes an event (default: {Options.min_event:g})")
+    add("--merge-gap", type=not_negative, metavar="SECONDS",
+        help=f"a shorter pause doesn't end an event (default: {Options.merge_gap:g})")
+    # fmt: on
+
+
+def add_tracking(parser: argparse.ArgumentParser) -> None:
+    """--count, --zone and --pixel-size."""
+    # fmt: off
+    add = parser.add_argument_group("tracks (each of these also writes them)").add_argument
+    add("--count", type=whole, metavar="N", help="there are N animals: give exactly N tracks")
+    add("--zone", type=valid(parse_zones), action="append", dest="zones", metavar="NAME=R",
+        help="add up each track's time in a region, and its entries; repeatable")
+    add("--pixel-size", type=valid(parse_pixel_size), metavar="LENGTH",
+        help="for real units: 0.8mm, or 40cm/500 if 500 pixels are 40 cm")
+    # fmt: on
 
 
 def add_tuning(add_argument: Callable[..., object]) -> None:

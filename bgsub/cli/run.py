@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bgsub.cli.arguments import (
+    add_finding,
     add_output,
     add_timing,
+    add_tracking,
     add_tuning,
     add_write,
-    checked,
-    not_negative,
     path,
     positive,
-    valid,
     whole,
 )
 from bgsub.cli.console import Progress, exit_status, file_names, say, say_motion
@@ -24,9 +23,6 @@ from bgsub.jobs.options import (
     DEFAULT_OUTPUTS,
     Options,
     parse_outputs,
-    parse_pixel_size,
-    parse_region,
-    parse_zones,
 )
 from bgsub.threads import budget
 
@@ -35,7 +31,6 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    region = checked(parse_region)
     # fmt: off
     add = parser.add_argument
     add("inputs", nargs="+", type=path, metavar="INPUT",
@@ -52,26 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", choices=METHODS,
         help="rpca (default) takes any length; pcp is exact, for short clips; others are baselines")
     add_tuning(add)
-    add("--sensitivity", type=positive, metavar="X",
-        help="above 1 finds fainter things, below 1 only clearer ones (default: 1)")
-    add("--min-area", type=not_negative, metavar="PIXELS",
-        help="drop smaller blobs, measured in the input's pixels")
-    add("--region", type=region, action="append", dest="regions", metavar="R",
-        help="watch only x,y,w,h, a polygon x1,y1,x2,y2,..., circle:x,y,r or a mask image's "
-             "white; repeatable")
-    add("--exclude", type=region, action="append", metavar="R", help="ignore a region; repeatable")
-    add("--reference", type=path, metavar="CLIP_OR_IMAGE", help="a view of the empty scene")
-    add("--min-event", type=not_negative, metavar="SECONDS",
-        help=f"the least motion that makes an event (default: {Options.min_event:g})")
-    add("--merge-gap", type=not_negative, metavar="SECONDS",
-        help=f"a shorter pause doesn't end an event (default: {Options.merge_gap:g})")
-
-    add = parser.add_argument_group("tracks (each of these also writes them)").add_argument
-    add("--count", type=whole, metavar="N", help="there are N animals: give exactly N tracks")
-    add("--zone", type=valid(parse_zones), action="append", dest="zones", metavar="NAME=R",
-        help="add up each track's time in a region, and its entries; repeatable")
-    add("--pixel-size", type=valid(parse_pixel_size), metavar="LENGTH",
-        help="for real units: 0.8mm, or 40cm/500 if 500 pixels are 40 cm")
+    add_finding(add)
+    add_tracking(parser)
 
     add = parser.add_argument_group("many inputs").add_argument
     add("-j", "--jobs", type=whole, metavar="N", help="inputs at once, sharing the cores")

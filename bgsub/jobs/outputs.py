@@ -3,15 +3,15 @@
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from bgsub.analysis.events import Event
 from bgsub.analysis.motion import Motion
 from bgsub.engine.observer import NoticeLog, Observer
-from bgsub.frames import Mask, Picture, Separation, VideoInfo
+from bgsub.frames import Mask, Picture, Separation
 from bgsub.io import video
 from bgsub.io.events import EventRow, write_events
 from bgsub.io.outputs import Output
@@ -26,7 +26,7 @@ from bgsub.io.results import Summary
 from bgsub.io.sources import Footage, open_source
 from bgsub.jobs.inputs import title
 from bgsub.jobs.options import OUTPUTS, Options, parse_pixel_size
-from bgsub.jobs.separate import Input, within
+from bgsub.jobs.separate import Filmed, Input, within
 from bgsub.render import marks
 from bgsub.render.display import Display
 from bgsub.render.renderer import Renderer
@@ -34,18 +34,6 @@ from bgsub.render.renderer import Renderer
 T = TypeVar("T")
 
 RAW = "raw.mp4"  # A camera's own frames.
-
-
-class Filmed(Protocol):
-    """Footage or a camera. `duration` and `damage` are known once its frames have been read."""
-
-    info: VideoInfo
-    full_size: tuple[int, int]
-    duration: float | None
-    damage: str | None
-
-    def time_of_day(self, index: int, time: float) -> datetime | None:
-        """When the frame of this index and time was taken, if that is known."""
 
 
 @dataclass
@@ -60,14 +48,18 @@ class OutputWriter:
     zones: Mapping[str, Mask] = field(default_factory=dict)
 
     def write(
-        self, separations: Generator[Separation, None, None], names: Collection[str], log: NoticeLog
+        self,
+        separations: Generator[Separation, None, None],
+        names: Collection[str],
+        log: NoticeLog,
+        also: Iterable[Output] = (),
     ) -> Summary:
         """Write the named outputs, and say what was found. No region may have cut the masks yet."""
         footage, options = self.footage, self.options
-        motion = self._motion
+        motion = self.motion
         with ExitStack() as cleanup:
             opened = (output for name in names for output in self._open(name, names))
-            outputs = [cleanup.enter_context(closing(output)) for output in opened]
+            outputs = [cleanup.enter_context(closing(output)) for output in chain(also, opened)]
             if "tracks" in names:
                 tracks = Tracks(motion, cleanup.enter_context(open_sightings()), self._zoom)
                 outputs += [tracks, plate := MedianBackground()]
@@ -113,10 +105,15 @@ class OutputWriter:
             "notices": log.notices,
         }
         if "review" in names:
-            name = footage.info.name if self._is_live else title(self.source)
-            damage = footage.damage and footage.damage.removeprefix(f"{footage.info.name}: ")
-            write_review(self.folder, name, [Reviewed(name, found, rows, damage)], "events.csv")
+            self.review(found, rows)
         return found
+
+    def review(self, found: Summary, rows: Sequence[EventRow]) -> None:
+        """Write the page that shows the events."""
+        footage = self.footage
+        name = footage.info.name if self._is_live else title(self.source)
+        damage = footage.damage and footage.damage.removeprefix(f"{footage.info.name}: ")
+        write_review(self.folder, name, [Reviewed(name, found, rows, damage)], "events.csv")
 
     def path(self, name: str) -> Path:
         """Where an output goes."""
@@ -132,7 +129,8 @@ class OutputWriter:
         return Renderer(self.display)
 
     @cached_property
-    def _motion(self) -> Motion:
+    def motion(self) -> Motion:
+        """It has taken in each frame by the time that the outputs get it."""
         return Motion((self.footage.info.height, self.footage.info.width), self.watched)
 
     @property
@@ -185,7 +183,7 @@ class OutputWriter:
 
     def _overlay_with_ids(self, separation: Separation) -> Picture:
         """With the ids known so far, since a recording cannot wait for hindsight."""
-        boxes = {thing.id: blob.box for thing, blob in self._motion.seen if thing.id}
+        boxes = {thing.id: blob.box for thing, blob in self.motion.seen if thing.id}
         return marks.label(self._renderer.overlay(separation), boxes)
 
     def _save_tracks(self, tracks: Tracks, plate: MedianBackground, observer: Observer) -> None:

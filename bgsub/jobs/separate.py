@@ -4,16 +4,19 @@ import warnings
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from bgsub.analysis.regions import combine, draw_shape
+from bgsub.analysis.sitter import NEVER_SEEN, Sitter
 from bgsub.engine.observer import Observer
 from bgsub.engine.settings import Method
 from bgsub.errors import InputError
-from bgsub.frames import Mask, Picture, Pixels, Separation, Source
+from bgsub.frames import Mask, Picture, Pixels, Separation, Source, VideoInfo
 from bgsub.io.sources import Footage, open_source
 from bgsub.io.sources.files import StrPath
 from bgsub.jobs.options import Options, Region, parse_region
@@ -21,6 +24,18 @@ from bgsub.jobs.options import Options, Region, parse_region
 Input = StrPath | Iterable[StrPath] | Pixels
 
 _REFERENCE_FRAMES = 12
+
+
+class Filmed(Protocol):
+    """Footage or a camera. `duration` and `damage` are known once its frames have been read."""
+
+    info: VideoInfo
+    full_size: tuple[int, int]
+    duration: float | None
+    damage: str | None
+
+    def time_of_day(self, index: int, time: float) -> datetime | None:
+        """When the frame of this index and time was taken, if that is known."""
 
 
 def separate(
@@ -116,7 +131,7 @@ def open_footage(source: Input, options: Options) -> Footage:
     )
 
 
-def watched_area(footage: Footage, options: Options) -> Mask | None:
+def watched_area(footage: Filmed, options: Options) -> Mask | None:
     """Where foreground counts, at the size of the masks; None if that is everywhere."""
     if not options.regions and not options.exclude:
         return None
@@ -130,7 +145,7 @@ def watched_area(footage: Footage, options: Options) -> Mask | None:
         raise InputError(f"{footage.info.name}: {error}") from None
 
 
-def zone_masks(footage: Footage, options: Options) -> dict[str, Mask]:
+def zone_masks(footage: Filmed, options: Options) -> dict[str, Mask]:
     """Each zone by its name, at the input's size."""
     masks = {}
     for name, zone in options.zones.items():
@@ -147,12 +162,14 @@ def separations(
     """Run the engine on footage that was opened with `options`."""
     from bgsub.engine.offline import separate_source  # A result that is up to date needs no numba.
 
-    empty = (
-        _empty_pictures(options.reference, options, source) if options.reference is not None else []
-    )
+    reference, sitter = options.reference, Sitter()
+    empty = [] if reference is None else empty_pictures(reference, options, source.info)
     with closing(separate_source(source, options.settings, observer, reference=empty)) as stream:
         for each in stream:
+            sitter.add(each)
             yield within(watched, each)
+    if options.method == "rpca" and not empty and sitter.is_there():
+        observer.notice(NEVER_SEEN)
 
 
 def within(watched: Mask | None, separation: Separation) -> Separation:
@@ -160,10 +177,10 @@ def within(watched: Mask | None, separation: Separation) -> Separation:
     return separation if watched is None else replace(separation, mask=separation.mask & watched)
 
 
-def _empty_pictures(path: StrPath, options: Options, source: Source) -> list[Picture]:
-    """A few pictures from across a reference of the source's size."""
+def empty_pictures(path: StrPath, options: Options, ours: VideoInfo) -> list[Picture]:
+    """A few pictures from across a reference, which must have our size."""
     reference = open_source(path, gray=options.gray, scale=options.scale, still_ok=True)
-    ours, theirs = source.info, reference.info
+    theirs = reference.info
     if (theirs.width, theirs.height) != (ours.width, ours.height):
         raise InputError(
             f"{theirs.name}: the reference is {theirs.width}×{theirs.height}, "
