@@ -122,12 +122,40 @@ def test_no_job_replaces_another_input_of_its_batch(second, monkeypatch, capsys)
     assert contents(folder) == before
 
 
-def test_a_table_of_the_user_is_not_replaced(videos, capsys):
+def test_one_table_and_one_page_span_old_and_new_results(videos, monkeypatch):
+    monkeypatch.setattr(batch, "LocalWorkers", ThreadPoolExecutor)
+    old = bgsub.run(save_video(videos / "=old.mp4", FRAMES), write="review").folder
+    assert {"review.html", "events.csv", "clips/001.jpg", "clips/001.mp4"} < contents(old).keys()
+    save_video(videos / "new.mp4", square.scene(20, range(8, 20))[0])
+    save_video(videos / "still.mp4", square.scene(12, [])[0])
+    touch("videos/bad.mp4")
+    monkeypatch.chdir(videos)
+    command = ["run", ".", "-o", "../results", "--write"]
+    assert main([*command, "review"]) == 1
+    results = Path("../results")
+    assert read_table(results / "batch.csv")[0]["outcome"] == "up to date"
+    assert read_table(results / "batch_events.csv") == [
+        {"input": name, "folder": str(results / stem), "event": "1", **row}
+        for name, stem in (("'=old.mp4", "=old"), ("new.mp4", "new"))
+        for row in read_table(results / stem / "events.csv")
+    ]
+    assert "2 events in 4.4 s of footage" in (results / "review.html").read_text("utf-8")
+
+    table = results / "new/events.csv"
+    table.write_bytes(table.read_bytes().replace(b"0.8,", b"cat,"))  # Of the same size.
+    assert main([*command, "review"]) == 1
+    assert "events.csv has changed" in read_table(results / "batch.csv")[2]["message"]
+    assert main([*command, "objects", "--overwrite"]) == 1
+    assert [path.name for path in results.glob("*.*")] == ["batch.csv"]
+
+
+@pytest.mark.parametrize("name", ["batch.csv", "batch_events.csv", "review.html"])
+def test_a_file_of_the_user_is_not_replaced(name, videos, capsys):
     touch("videos/a.mp4")
-    Path("batch.csv").write_text("mine")
-    assert main(["run", "videos", "-o", "."]) == 1
-    assert "batch.csv is not bgsub's" in capsys.readouterr().err
-    assert Path("batch.csv").read_text() == "mine"
+    Path(name).write_text("mine")
+    assert main(["run", "videos", "-o", ".", "--write", "review", "--overwrite"]) == 1
+    assert f"{name} is not bgsub's" in capsys.readouterr().err
+    assert Path(name).read_text() == "mine"
 
 
 def test_names_stay_text_in_a_spreadsheet():

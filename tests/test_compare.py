@@ -65,6 +65,57 @@ def test_each_row_has_the_masks_of_a_run(method, clip, tmp_path):
     assert [row[name] for name in COUNTS] == [getattr(alone, name) for name in COUNTS]
 
 
+def test_rank_and_lam_reach_their_methods_as_in_a_run(clip, tmp_path):
+    video, truth, usual = clip
+    result = bgsub.compare(video, tmp_path, truth=truth, methods="pca,pcp", rank=0, lam=0.02)
+    rows, before = result.summary["methods"], usual.summary["methods"]
+    assert (rows["pca"]["rank"], rows["pcp"]["lam"]) == (0, 0.02)
+    assert rows["pca"]["f_measure"] == dict(before["pca"]["f_measure_by_rank"])[0]
+    exact = bgsub.pcp(read_frames(video, gray=True).reshape(30, -1).T, lam=before["pcp"]["lam"])
+    assert before["pcp"]["objectives"][-1] == pytest.approx(exact.objectives[-1])
+    assert rows["pcp"]["nonzero_share"] < before["pcp"]["nonzero_share"]
+    for method, option in ("pca", "--rank=0"), ("pcp", "--lam=0.02"):
+        output = tmp_path / method
+        command = ["run", str(video), "-o", str(output), "--write=masks", "--method", method]
+        assert main([*command, option]) == 0
+        assert bgsub.score(output / "clip", truth).f_measure == rows[method]["f_measure"]
+        assert main(command) == 1  # Other settings.
+
+
+def test_rank_limits_the_directions_of_rpca(tmp_path):
+    wave = np.sin(np.arange(30))[:, None, None] * np.sin(np.arange(WIDTH) / 20)
+    frames = (scene(30, [])[0][..., 0] + 15 * wave).astype(np.uint8)
+    found = (bgsub.compare(frames, tmp_path / str(r), methods="rpca", rank=r) for r in (0, 9))
+    assert [each.summary["methods"]["rpca"]["rank"] for each in found] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("method", "option", "cause"),
+    [
+        ("median", {"rank": 2}, "--rank is for the method pca or rpca, not median"),
+        ("rpca", {"lam": 0.1}, "--lam is for the method pcp, not rpca"),
+        ("pca", {"rank": 1.5}, "rank must be a whole number"),
+        ("pcp", {"lam": 0}, "lam must be a number above 0"),
+        ("pca", {"rank": 6}, "at most 5 directions in these 6 frames"),
+    ],
+)
+def test_a_rank_or_lam_that_cannot_apply_is_refused(method, option, cause, tmp_path):
+    frames = scene(6)[0]
+    with pytest.raises(bgsub.BgsubError, match=cause):
+        bgsub.compare(frames, tmp_path, methods=method, **option)
+    with pytest.raises(bgsub.BgsubError, match=cause):
+        list(bgsub.separate(frames, method, **option))
+
+
+def test_peak_f_is_of_all_scored_frames_and_never_below_f(clip, tmp_path, monkeypatch):
+    video, truth, whole = clip
+    monkeypatch.setattr("bgsub.jobs.comparison.trial.SWEEP_FRAMES", 2)
+    methods = bgsub.compare(video, tmp_path, truth=truth, methods="pca,median").summary["methods"]
+    assert all(entry["peak_f_measure"] >= entry["f_measure"] for entry in methods.values())
+    on_all = [point["f_measure"] for point in whole.summary["methods"]["pca"]["curve"]]
+    assert methods["pca"]["peak_f_measure"] in set(on_all) - {methods["pca"]["f_measure"]}
+
+
 def test_gray_withholds_colour_from_rpca(tmp_path):
     masks = crossing(30)
     frames = film(paint(np.full((3,), 120), masks, (190, 85, 120)))  # As bright as its background.
@@ -272,6 +323,7 @@ def test_images_that_start_late_pair_with_truth_only_inside_their_scene(tmp_path
     inside = save_truth(tmp_path / "scene/groundtruth", masks, range(5, 12))
     paired = bgsub.compare(tmp_path / "scene/input", tmp_path, truth=inside, methods="median")
     assert paired.summary["methods"]["median"]["f_measure"] > 0.8
+    assert "<h1>scene/input</h1>" in (paired.folder / "report.html").read_text(encoding="utf-8")
     apart = save_truth(tmp_path / "truth", masks, range(5, 12))
     with pytest.raises(bgsub.BgsubError, match="cannot be paired"):
         bgsub.compare(tmp_path / "loose", tmp_path / "out", truth=apart)

@@ -1,20 +1,27 @@
-"""The report, opened from its folder in Debian's Chromium."""
+"""The pages, opened from their folders and from Python's own server, in Debian's Chromium."""
 
 import os
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
 import numpy as np
 import pytest
 from helpers import save_video
 from selenium import webdriver
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 from square import SIDE, TOP, WIDTH, left_edge, scene
 
 import bgsub
+from bgsub.cli import batch, main
+from bgsub.io.events import EventRow
+from bgsub.io.report.review import Reviewed, write_review
 
-NAME = "<img src=x onerror=alert(1)> & {{ 7 }} #é.mp4"
+NAME = "<img src=x onerror=alert(1)> & {{ 7 }} #é?%41 '\".mp4"
 FPS, FRAMES = 10, 40
 
 
@@ -34,13 +41,25 @@ def browser():
 
 
 @pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """Gives a file's address on a server like `python -m http.server`, which has no ranges."""
+    root = tmp_path_factory.getbasetemp()
+    handler = partial(SimpleHTTPRequestHandler, directory=root)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        yield lambda path: f"http://127.0.0.1:{server.server_port}/{path.relative_to(root)}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
 def report(browser, tmp_path_factory):
     """A report that was moved away from where it was made."""
     home = tmp_path_factory.mktemp("report")
     frames, masks = scene(FRAMES)
     for index, mask in enumerate(masks):
         cv2.imwrite(str(home / f"gt{index + 1:06}.png"), mask * np.uint8(255))
-    result = bgsub.compare(save_video(home / NAME, frames), home / "results", truth=home)
+    video = save_video(home / NAME, frames)
+    result = bgsub.compare(video, home / "results", truth=home, methods="rpca,pcp,pca,median,mog2")
     return result.folder.rename(home / "moved") / "report.html"
 
 
@@ -75,8 +94,16 @@ def frames_shown(page):
     return [int(time * FPS) for time in of_each(page, "video", "each.currentTime")]
 
 
-def test_the_scrubber_moves_every_video_to_one_frame(page):
-    page.find_element("id", "scrubber").send_keys(Keys.HOME, Keys.RIGHT * 13)
+@pytest.mark.parametrize("server", [False, True])
+def test_the_scrubber_and_the_steps_move_every_video_to_one_frame(server, page, report, served):
+    if server:
+        page.get(served(report))
+        settle(page)
+    page.find_element("id", "scrubber").send_keys(Keys.HOME)
+    page.find_element("id", "back").click()
+    page.find_element("id", "scrubber").send_keys(Keys.RIGHT * 12)
+    for button in "forward", "forward", "back":
+        page.find_element("id", button).click()
     settle(page)
     shown = frames_shown(page)
     assert len(shown) >= 4
@@ -126,6 +153,101 @@ def test_the_name_stays_text_and_everything_loads_from_the_folder(page, report):
         assert address.startswith(report.parent.as_uri())
 
 
-def test_it_fits_a_phone(page):
-    resize(page, 375)
-    assert max(of_each(page, "html, .scroll", "each.scrollWidth - each.clientWidth")) == 0
+def test_after_back_the_slider_and_the_picture_agree(page):
+    page.find_element("id", "scrubber").send_keys(Keys.END, Keys.LEFT)
+    page.execute_script("addEventListener('unload', () => {})")  # So that it is loaded anew.
+    page.find_element("css selector", ".tiles a").click()
+    page.back()
+    settle(page)
+    wait(page, lambda: set(frames_shown(page)) == {FRAMES - 2})
+    assert of_each(page, "#scrubber, #position", "each.value") == ["38", "frame 38 · 3.80 s"]
+
+
+def test_without_its_videos_it_says_so_and_does_not_play(browser, report, tmp_path):
+    browser.get(shutil.copy(report, tmp_path / "alone.html").as_uri())
+    wait(browser, browser.find_element("id", "missing").is_displayed)
+    assert of_each(browser, "#play", "[each.textContent, each.disabled]") == [["Play", True]]
+    browser.get_log("browser")
+
+
+def test_it_fits_every_width(page):
+    for width in 375, 720, 768, 900, 1024:
+        resize(page, width)
+        assert max(of_each(page, "html, .scroll, h3", "each.scrollWidth - each.clientWidth")) == 0
+
+
+@pytest.fixture(scope="module")
+def review(browser, tmp_path_factory):
+    """Of a batch with two events in one input, none in another, and a failure. It was moved."""
+    home = tmp_path_factory.mktemp("review")
+    save_video(home / NAME, scene(70, [*range(10, 18), *range(45, 60)])[0])
+    save_video(home / "still.mp4", scene(12, [])[0])
+    (home / "<b>bad.mp4").write_text("no video")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batch, "LocalWorkers", ThreadPoolExecutor)
+        assert main(["run", str(home), "-o", str(home / "out"), "--write", "review", "-q"]) == 1
+    return (home / "out").rename(home / "moved") / "review.html"
+
+
+def press(page, *keys):
+    ActionChains(page).send_keys(*keys).perform()
+
+
+def playing(page):
+    """The length of the clip in the player, once it plays."""
+    wait(page, lambda: page.execute_script("return clip.readyState > 1 && clip.currentTime > 0"))
+    return page.execute_script("return clip.seekable.end(0)")
+
+
+@pytest.mark.parametrize("server", [False, True])
+def test_a_review_plays_each_event_by_keyboard_on_a_phone(server, browser, review, served):
+    resize(browser, 375)
+    browser.get(served(review) if server else review.as_uri())
+    assert of_each(browser, "#timelines p", "each.textContent") == [
+        "<b>bad.mp4 failed",
+        f"{NAME} 2 events in 7 s",
+        "still.mp4 no events in 1.2 s",
+    ]
+    assert "<b>bad.mp4 failed: not a video" in browser.find_element("tag name", "details").text
+    cards = of_each(browser, "#cards a", "each.textContent")
+    assert cards == [f"0:01for 0.8 s{NAME}", f"0:04for 1.5 s{NAME}"]
+    browser.find_element("name", "order").send_keys(Keys.TAB)
+    wait(browser, lambda: of_each(browser, "img", "each.naturalWidth") == [WIDTH] * 2)
+    assert max(of_each(browser, "html, #timelines", "each.scrollWidth - each.clientWidth")) == 0
+
+    press(browser, Keys.ENTER)
+    assert playing(browser) == pytest.approx(0.8 + 2, abs=0.15)
+    press(browser, Keys.RIGHT)
+    assert playing(browser) == pytest.approx(1.5 + 2, abs=0.15)
+    press(browser, Keys.SPACE)
+    assert of_each(browser, "video", "each.paused") == [True]
+    press(browser, Keys.ESCAPE)
+    wait(browser, lambda: of_each(browser, "a:focus", "each.textContent") == cards[1:])
+    assert browser.get_log("browser") == []
+
+
+def test_thousands_of_events_are_shown_a_page_at_a_time(browser, tmp_path):
+    rows = [EventRow(9 * i, 9 * i + 1 + (i == 777), 0, 0, 9, 0, 0, 3, 3, "") for i in range(5000)]
+    summary = {"first_frame": 0, "fps": 10, "fps_assumed": False, "duration": 45000}
+    summary |= {"input_width": 9, "input_height": 9}
+    write_review(tmp_path, "day", [Reviewed("day", summary, rows, None)], "events.csv")
+    resize(browser, 1280)
+    browser.get((tmp_path / "review.html").as_uri())
+
+    def clips():
+        return of_each(browser, "#cards a", "parseInt(each.href.split('/').pop())")
+
+    browser.find_element("css selector", "[data-turn='1']").click()
+    browser.refresh()
+    assert clips() == list(range(61, 121))
+
+    browser.find_element("css selector", "[data-input]").click()  # In its middle.
+    wait(browser, browser.find_element("id", "missing").is_displayed)
+    number = int(browser.find_element("id", "place").text.removesuffix(" of 5000"))
+    assert number == pytest.approx(2500, abs=10)
+    press(browser, Keys.ESCAPE)
+    wait(browser, lambda: number in clips())
+
+    browser.find_element("name", "order").send_keys("Longest")
+    assert clips()[:3] == [778, 1, 2]
+    browser.get_log("browser")

@@ -102,7 +102,7 @@ def run_batch(
             yield outcomes[source]
     with writing_to(output):
         _save(output, files, [outcomes[source] for source in inputs])
-        for name in _MARKS.keys() - files if overwrite else ():  # What they list is gone.
+        for name in _MARKS.keys() - files if overwrite else ():  # What they list may be gone.
             if _is_ours(output / name):
                 (output / name).unlink()
 
@@ -131,7 +131,7 @@ def _save(output: Path, files: Sequence[str], outcomes: Sequence[Outcome]) -> No
             )
             for name, each in zip(names, outcomes, strict=True)
         ]
-        write_review(output, title(shared or output), reviewed, BATCH_EVENTS, batch=True)
+        write_review(output, title(shared), reviewed, BATCH_EVENTS, batch=True)
 
 
 def _run_one(

@@ -104,4 +104,6 @@ def _length(seconds: float) -> str:
     if seconds < 59.5:
         return f"{seconds:.2g} s"
     minutes, second = divmod(round(seconds), 60)
-    return f"{minutes} min {second} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    if minutes < 60:
+        return f"{minutes} min {second} s".removesuffix(" 0 s")
+    return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")

@@ -2,16 +2,19 @@
 const CARDS = 60;
 // From a server without ranges, a larger clip starts at once and cannot seek.
 const MOST_COPIED_BYTES = 100e6;
+// A longer event plays from the place that was clicked on the timeline, not from its start.
+const LONG_SECONDS = 30;
 const [choices, cards, player, clip] = ["choices", "cards", "player", "clip"].map(byId);
 const fields = choices.elements;
 let listed = []; // The events that the choices leave, in the chosen order.
 let current = 0; // The place among those of the event in the player.
 let loading = new AbortController();
+for (const event of data.events) event.date = Date.parse(event.time_of_day) || 0;
 
 const file = (event, suffix) => `${data.inputs[event.input].clips}${event.stem}.${suffix}`;
 
 function details(event) {
-  const day = event.time_of_day && new Date(event.time_of_day).toLocaleString();
+  const day = event.time_of_day && new Date(event.date).toLocaleString();
   return [day, data.inputs.length > 1 && data.inputs[event.input].name].filter(Boolean);
 }
 
@@ -31,7 +34,7 @@ function card(event) {
   const link = byId("card").content.firstChild.cloneNode(true);
   const [picture, time, length, more] = link.children;
   [link.href, picture.src] = [file(event, "mp4"), file(event, "jpg")];
-  [time.textContent, length.textContent] = [event.at, event.lasts];
+  [time.textContent, length.textContent] = [event.at, `for ${event.lasts}`];
   more.textContent = details(event).join("\n");
   link.addEventListener("click", (click) => {
     if (click.ctrlKey || click.metaKey || click.shiftKey) return;
@@ -66,14 +69,14 @@ function unload() {
   clip.load();
 }
 
-async function play(place) {
+async function play(place, seconds = 0) {
   const event = listed[place];
   if (!event) return;
   unload();
   const { signal } = (loading = new AbortController());
   current = place;
   byId("place").textContent = `${place + 1} of ${listed.length}`;
-  byId("playing").textContent = [event.at, event.lasts, ...details(event)].join(" · ");
+  byId("playing").textContent = [`${event.at} for ${event.lasts}`, ...details(event)].join(" · ");
   byId("previous").ariaDisabled = place === 0;
   byId("next").ariaDisabled = place === listed.length - 1;
   byId("missing").hidden = true;
@@ -82,6 +85,7 @@ async function play(place) {
   const address = await seekable(file(event, "mp4"), MOST_COPIED_BYTES, signal);
   if (signal.aborted) return URL.revokeObjectURL(address);
   clip.src = address;
+  clip.currentTime = seconds;
   clip.play().catch(() => {}); // Where a browser wants a tap first, its own button shows.
 }
 
@@ -100,11 +104,14 @@ byId("timelines").addEventListener("click", ({ target, clientX }) => {
   const time = low + ((high - low) * (clientX - left)) / width;
   const distance = (event) => Math.max(event.start - time, time - event.start - event.length);
   const [nearest] = data.events.filter((e) => e.input === input).sort((a, b) => distance(a) - distance(b));
-  if (nearest && !listed.includes(nearest)) {
+  if (!nearest) return;
+  if (!listed.includes(nearest)) {
     fields.input.value = input;
     list();
+    turn(0);
   }
-  play(listed.indexOf(nearest));
+  const inside = nearest.length > LONG_SECONDS && distance(nearest) < 0;
+  play(listed.indexOf(nearest), inside ? time - nearest.start : 0);
 });
 byId("previous").addEventListener("click", () => play(current - 1));
 byId("next").addEventListener("click", () => play(current + 1));
@@ -123,8 +130,10 @@ player.addEventListener("keydown", (press) => {
 player.addEventListener("close", () => {
   if (player.open) return; // It was opened again before this event came.
   unload();
-  turn(Math.floor(current / CARDS));
-  cards.children[current % CARDS].focus();
+  const page = Math.floor(current / CARDS);
+  const preventScroll = document.activeElement.id === "timelines"; // Its user stays there.
+  if (page !== fields.page.selectedIndex) turn(page);
+  cards.children[current % CARDS].focus({ preventScroll });
 });
 addEventListener("hashchange", restore);
 restore();
