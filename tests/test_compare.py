@@ -109,7 +109,7 @@ def test_a_rank_or_lam_that_cannot_apply_is_refused(method, option, cause, tmp_p
 
 def test_peak_f_is_of_all_scored_frames_and_never_below_f(clip, tmp_path, monkeypatch):
     video, truth, whole = clip
-    monkeypatch.setattr("bgsub.jobs.comparison.trial.SWEEP_FRAMES", 2)
+    monkeypatch.setattr("bgsub.jobs.comparison.trial.SWEEP_FRAMES", 7)
     methods = bgsub.compare(video, tmp_path, truth=truth, methods="pca,median").summary["methods"]
     assert all(entry["peak_f_measure"] >= entry["f_measure"] for entry in methods.values())
     on_all = [point["f_measure"] for point in whole.summary["methods"]["pca"]["curve"]]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from bgsub.cli.console import DAMAGED, DONE, FAILED, Progress, counted, say, say_table
-from bgsub.jobs.batch import COLUMNS, batch_files, run_batch
-from bgsub.jobs.inputs import BATCH_PAGE, BATCH_TABLE, Paths, label
+from bgsub.jobs.batch import COLUMNS, EVENTS, PAGE, TABLE, run_batch
+from bgsub.jobs.inputs import Paths, label
 from bgsub.jobs.options import Options
 from bgsub.jobs.workers import LocalWorkers, cluster, default_jobs
 
@@ -43,7 +43,8 @@ def execute_batch(
     if not args.quiet:
         say_table(COLUMNS[:-1], (outcomes[source].row()[:-1] for source in inputs))
         totals = ", ".join(f"{number} {status}" for status, number in tally.most_common())
-        say(f"{counted(len(inputs), 'input')}: {totals}. Table in {args.output / BATCH_TABLE}")
-        for name in batch_files(write)[1:]:
-            say(f"{'Open' if name == BATCH_PAGE else 'All events are in'} {args.output / name}")
+        say(f"{counted(len(inputs), 'input')}: {totals}. Table in {args.output / TABLE}")
+        if "events" in write:
+            page = f". Open {args.output / PAGE}" if "review" in write else ""
+            say(f"All events are in {args.output / EVENTS}{page}")
     return FAILED if tally["failed"] else DAMAGED if tally["damaged"] else DONE

@@ -50,23 +50,25 @@ def decompose(
     def progress(done: int) -> None:
         observer.progress("solving", done, None)
 
-    if settings.method == "pca":
-        most = min(matrix.images[0].size, len(matrix.images) - 1)
-        if (settings.rank or 0) > most:
-            raise InputError(
-                f"{name}: PCA finds at most {most} directions in these {len(matrix.images)} "
-                f"frames, not {settings.rank}; lower --rank"
-            )
-        return fit_pca(matrix, settings.rank, components)
-    if settings.method != "pcp":
-        return fit_median(matrix) if settings.method == "median" else fit_mog2(matrix, progress)
-    found = fit_pcp(matrix, settings.lam, progress)
-    if settings.lam and not 1 / _FAR_LAM < settings.lam / matrix.default_lam < _FAR_LAM:
+    count, usual = len(matrix.images), matrix.default_lam
+    match settings.method:
+        case "median":
+            return fit_median(matrix)
+        case "mog2":
+            return fit_mog2(matrix, progress)
+        case "pca":
+            if (settings.rank or 0) > (most := min(matrix.images[0].size, count - 1)):
+                raise InputError(
+                    f"{name}: PCA finds at most {most} directions in these {count} frames, "
+                    f"not {settings.rank}; lower --rank"
+                )
+            return fit_pca(matrix, settings.rank, components)
+    if settings.lam and not 1 / _FAR_LAM < settings.lam / usual < _FAR_LAM:
         observer.notice(
-            f"--lam {settings.lam:g} is far from the usual {matrix.default_lam:.2g} for these "
-            f"frames, so nearly everything may go into L, or into S"
+            f"--lam {settings.lam:g} is far from the usual {usual:.2g} for these frames, "
+            f"so nearly everything may go into {'L' if settings.lam > usual else 'S'}"
         )
-    return found
+    return fit_pcp(matrix, settings.lam, progress)
 
 
 def _check_memory(
@@ -86,6 +88,6 @@ def _check_memory(
         raise InputError(
             f"{info.name}: --method {method} would need {needed(count) / 1e9:.3g} GB for "
             f"{count} frames of {info.width}×{info.height}, and {available / 1e9:.3g} GB is free; "
-            f"use --scale {info.scale * max(percent, 1) / 100:.2g} or --end {start + frames}, "
-            "or --method rpca"
+            f"use --scale {info.scale * max(percent, 1) / 100:.2g} or --end {start + frames}"
+            + (", or --method rpca" if method != "rpca" else "")
         )

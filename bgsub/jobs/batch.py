@@ -13,27 +13,15 @@ from bgsub.io.events import EventRow, read_events
 from bgsub.io.report.review import BATCH_MARK, Reviewed, write_review
 from bgsub.io.results import Result, ResultFolder, writing_to
 from bgsub.io.tables import write_table
-from bgsub.jobs.inputs import (
-    BATCH_EVENTS,
-    BATCH_PAGE,
-    BATCH_TABLE,
-    Paths,
-    file_id,
-    file_ids,
-    label,
-    result_folders,
-    title,
-)
+from bgsub.jobs.inputs import BATCH_FILES, Paths, file_id, file_ids, label, result_folders, title
 from bgsub.jobs.options import OUTPUTS, Options
 
 COLUMNS = "input", "outcome", "frames", "events", "seconds", "folder", "message"
 EVENT_COLUMNS = "input", "folder", "event", *EventRow._fields
-# What a batch's own files have near their start. Others of those names are never touched.
-_MARKS = {
-    BATCH_TABLE: ",".join(COLUMNS),
-    BATCH_EVENTS: ",".join(EVENT_COLUMNS) + "\r",  # Not if the user has added a column.
-    BATCH_PAGE: BATCH_MARK,
-}
+TABLE, EVENTS, PAGE = BATCH_FILES
+# What a batch's own files have near their start. Others of those names are never touched, nor is
+# a table of events to which the user has added a column.
+_MARKS = {TABLE: ",".join(COLUMNS), EVENTS: ",".join(EVENT_COLUMNS) + "\r", PAGE: BATCH_MARK}
 
 
 @dataclass(frozen=True)
@@ -62,12 +50,6 @@ class Outcome:
         return label(self.source), self.status, *figures, str(self.result.folder), self.message
 
 
-def batch_files(write: Sequence[str]) -> list[str]:
-    """The files that span all inputs, if these outputs are asked for."""
-    extra = {"events": BATCH_EVENTS, "review": BATCH_PAGE}
-    return [BATCH_TABLE, *(file for name, file in extra.items() if name in write)]
-
-
 def run_batch(
     inputs: Sequence[Paths],
     output: Path,
@@ -78,8 +60,8 @@ def run_batch(
     executor: Executor,
     at_once: int | None = None,
 ) -> Generator[Outcome, None, None]:
-    """Yield each input's outcome as it comes, and then save `batch_files` in the inputs' order."""
-    files = batch_files(write)
+    """Yield each input's outcome as it comes, and then save the batch's files in the inputs' order."""
+    files = [TABLE] + [EVENTS] * ("events" in write) + [PAGE] * ("review" in write)
     _check_room(output, files)
     if options.reference is not None:  # Workers may have another working directory.
         options = replace(options, reference=Path(options.reference).absolute())
@@ -108,16 +90,16 @@ def run_batch(
 
 
 def _save(output: Path, files: Sequence[str], outcomes: Sequence[Outcome]) -> None:
-    write_table(output / BATCH_TABLE, COLUMNS, (each.row() for each in outcomes))
-    if BATCH_EVENTS in files:
+    write_table(output / TABLE, COLUMNS, (each.row() for each in outcomes))
+    if EVENTS in files:
         rows = (
             (label(each.source), str(each.result.folder), number, *event)
             for each in outcomes
             if each.result
             for number, event in enumerate(each.events, 1)
         )
-        write_table(output / BATCH_EVENTS, EVENT_COLUMNS, rows)
-    if BATCH_PAGE in files:
+        write_table(output / EVENTS, EVENT_COLUMNS, rows)
+    if PAGE in files:
         names = [label(each.source) for each in outcomes]
         around = (f"{parent}{os.sep}" for parent in Path(names[0]).parents)
         shared = next((each for each in around if all(n.startswith(each) for n in names)), "")
@@ -131,7 +113,7 @@ def _save(output: Path, files: Sequence[str], outcomes: Sequence[Outcome]) -> No
             )
             for name, each in zip(names, outcomes, strict=True)
         ]
-        write_review(output, title(shared), reviewed, BATCH_EVENTS, batch=True)
+        write_review(output, title(shared), reviewed, EVENTS, batch=True)
 
 
 def _run_one(

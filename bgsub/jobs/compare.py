@@ -90,6 +90,7 @@ def compare(
             source, footage, options, log, pcp="pcp" in names, scale=scale, scored=scored
         )
         labels = read_labels(known, clip, to_the_end=end is None) if known else {}
+        # The memory that is asked for goes by the length, which a container may overstate.
         counted = replace(clip, info=replace(clip.info, expected_frames=len(clip.held)))
         matrix = read_matrix(counted, "pcp" if "pcp" in names else names[-1], Observer())
         trial = Trial(clip, matrix, labels, log)
@@ -105,13 +106,10 @@ def compare(
             f"{a}/{b}": overlap(outcomes[a].masks, outcomes[b].masks)
             for a, b in combinations(names, 2)
         }
-        facts["methods"] = trial.entries
+        facts |= {"methods": trial.entries, "settings": settings}
         facts = {"verdict": verdict(facts), **facts}
         gallery = Gallery(matrix.images, outcomes, labels, trial.display)
-        shown = facts | {"settings": settings}
-        write_report(
-            drafts, shown, gallery, clip.indices, clip.times, trial.components, log.progress
-        )
+        write_report(drafts, facts, gallery, clip.held, trial.components, log.progress)
         return facts | {"timings": {"seconds": round(time.perf_counter() - began, 3)}}
 
     settings = {
@@ -146,8 +144,8 @@ def _describe_input(source: Input, footage: Footage, clip: Clip) -> Facts:
         "scale": info.scale,
         "gray": clip.held[0].picture.array().ndim == 2,
         "frames": len(clip.held),
-        "first_frame": clip.indices[0],
-        "last_frame": clip.indices[-1],
+        "first_frame": clip.held[0].index,
+        "last_frame": clip.held[-1].index,
         "fps": info.fps,
         "fps_assumed": info.fps_assumed,
         "shrunk": clip.shrunk,

@@ -17,7 +17,7 @@ from bgsub.io.sources.files import TIFF_SUFFIXES
 Paths = Path | tuple[Path, ...]  # A file or a folder, or the images of one sequence.
 FileId = tuple[int, ...]
 
-BATCH_TABLE, BATCH_EVENTS, BATCH_PAGE = "batch.csv", "batch_events.csv", "review.html"
+BATCH_FILES = "batch.csv", "batch_events.csv", "review.html"  # No result folder gets these names.
 # Beside videos and their thumbnails, fewer images than this are cover art and no footage.
 MIN_FRAMES = 3
 
@@ -52,7 +52,7 @@ def result_folders(inputs: Sequence[Paths], output: Path) -> list[Path]:
     """A folder for each input. Those that share a stem get their suffix or parent folder too."""
     choices = [_names(source) for source in inputs]
     demand = Counter(_key(name) for names in choices for name in set(names))
-    taken, folders = {BATCH_TABLE, BATCH_EVENTS, BATCH_PAGE}, []
+    taken, folders = set(BATCH_FILES), []
     for source, names in zip(inputs, choices, strict=True):
         # A result stays where it is when a namesake joins or leaves the batch.
         earlier = (name for name in names if _holds_result(output / name, source))

@@ -37,13 +37,6 @@ class Outcome(NamedTuple):
     masks: Mask
 
 
-class Highlight(NamedTuple):
-    """A frame, by its place in the clip, and the rows and columns to enlarge."""
-
-    place: int
-    window: tuple[slice, slice]
-
-
 @dataclass(frozen=True, eq=False)
 class Gallery:
     """A clip's (frames, H, W) `images`, and its truth by place. Pictures are uint8 gray or RGB."""
@@ -83,8 +76,8 @@ class Gallery:
         spread = cv2.convertScaleAbs(self._spread(place), alpha=GAIN)
         return [self.frame(place), spread, _coloured(marks)]
 
-    def highlights(self, most: int) -> list[Highlight]:
-        """The frames and windows in which the backgrounds differ most.
+    def highlights(self, most: int) -> list[tuple[int, tuple[slice, slice]]]:
+        """The frames, by place, and the windows in which the backgrounds differ most.
 
         Each counts only what exceeds the ones before it, so that they show different things.
         """
@@ -96,7 +89,7 @@ class Gallery:
         cells = 1 + height // 6, 1 + width // 6
         spreads = [resized(self._spread(place), cells, cv2.INTER_AREA) for place in places]
         energies = np.square(spreads, dtype=np.float32)
-        found: list[Highlight] = []
+        found: list[tuple[int, tuple[slice, slice]]] = []
         while len(found) < most and energies.any():
             best = int(energies.sum(axis=(1, 2)).argmax())
             energy = resized(energies[best], (height, width))
@@ -105,7 +98,7 @@ class Gallery:
             x, y = cv2.minMaxLoc(cv2.blur(inside, (columns // 2 + 1, rows // 2 + 1)))[3]
             top = min(max(y - rows // 2, 0), height - rows)
             left = min(max(x - columns // 2, 0), width - columns)
-            found.append(Highlight(places[best], np.s_[top : top + rows, left : left + columns]))
+            found.append((places[best], np.s_[top : top + rows, left : left + columns]))
             energies = np.maximum(energies - cv2.dilate(energies[best], np.ones((3, 3))), 0)
         return found
 

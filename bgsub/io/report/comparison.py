@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bgsub.frames import Frame
 from bgsub.io.report import media, write_page
 from bgsub.io.report.charts import all_charts
 from bgsub.io.report.verdict import Facts, model_table, reduction, score_table, tuned
@@ -19,12 +20,12 @@ def write_report(
     folder: Path,
     facts: Facts,
     gallery: Gallery,
-    indices: Sequence[int],
-    times: Sequence[float],
+    frames: Sequence[Frame],
     components: PCAResult | None,
     progress: media.Progress,
 ) -> None:
-    """Write `FILES`. `facts` are those of comparison.json; `indices` and `times` are by frame."""
+    """Write `FILES`. `facts` are those of comparison.json."""
+    indices, times = [frame.index for frame in frames], [frame.time for frame in frames]
     (folder / media.ASSETS).mkdir()
     fps = min(max(round(facts["fps"]), SLOWEST_FPS), FASTEST_FPS)
     media.write_videos(folder, gallery, times, facts["fps"], fps, progress)

@@ -42,16 +42,6 @@ class Clip:
         """The first frame, and every `step`-th after it."""
         yield from (each for each in self.held if (each.index - self.held[0].index) % step == 0)
 
-    @property
-    def indices(self) -> list[int]:
-        """Each frame's place in the input."""
-        return [frame.index for frame in self.held]
-
-    @property
-    def times(self) -> list[float]:
-        """Each frame's time in the input."""
-        return [frame.time for frame in self.held]
-
 
 def frames_that_fit(pixels: float, *, pcp: bool) -> int:
     """The most frames of this size that a comparison takes."""

@@ -36,12 +36,13 @@ def check_truth(truth: Truth, footage: Footage) -> None:
 
 def read_labels(truth: Truth, clip: Clip, *, to_the_end: bool) -> dict[int, Mask]:
     """The labels at the clip's size, by place in the clip. `to_the_end`: the user set no end."""
+    first, last = clip.held[0].index, clip.held[-1].index
     if to_the_end and not (clip.shortened or clip.damage):
-        _check_length(truth, clip.info.name, clip.indices[-1] + 1)
-    places = [place for place, index in enumerate(clip.indices) if index in truth]
+        _check_length(truth, clip.info.name, last + 1)
+    places = [place for place, frame in enumerate(clip.held) if frame.index in truth]
     if not places:
         raise InputError(
-            f"{clip.info.name}: frames {clip.indices[0]} to {clip.indices[-1]} have no truth, "
+            f"{clip.info.name}: frames {first} to {last} have no truth, "
             f"which covers {min(truth)} to {max(truth)} (from 0); change --start or --end"
         )
 
