@@ -35,7 +35,7 @@ def separations(clip):
 
 def test_every_video_has_the_timing_of_the_input(folder):
     videos = [*folder.glob("*.mp4"), folder / "cutout.mov"]
-    assert len(videos) == 6
+    assert len(videos) == 8
     for path in videos:
         _, times, duration = read_video(path)
         assert [*times, duration] == pytest.approx([*TIMES, TIMES[-1] + 0.1], abs=1e-3)

@@ -73,8 +73,8 @@ def test_a_matte_recovers_a_planted_soft_edge_without_a_fringe():
     frame = alpha * colour + (1 - alpha) * behind
     mask = (alpha[..., 0] > 0.5) * np.uint8(255)
 
-    rgba = matte.cut_out(frame.astype(np.uint16), behind.astype(np.uint16), mask, lambda x: x)
+    found, opacity = matte.solve(np.float32(frame / 257), np.float32(behind / 257), mask, 2)
 
-    assert np.abs(rgba[..., 3:] / 65535 - alpha).max() < 0.1
+    assert np.abs(opacity[..., None] / 255 - alpha).max() < 0.1
     edge = (alpha[..., 0] > 0.2) & (alpha[..., 0] < 0.8)
-    assert np.abs(rgba[edge, :3] - colour).max() < 2500
+    assert np.abs(257 * found[edge] - colour).max() < 2500

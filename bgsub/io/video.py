@@ -3,12 +3,13 @@
 import math
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, cast
 
 import av
+import cv2
 import numpy as np
 from av.container import OutputContainer
 
@@ -17,6 +18,7 @@ from bgsub.errors import BgsubError
 from bgsub.frames import Picture, Yuv
 from bgsub.imaging.yuv import pad_to_even
 from bgsub.io.write_queue import WriteQueue
+from bgsub.render.layers import Layer
 
 TICKS_PER_SECOND = 90_000  # At least; raised until a frame lasts a whole number of ticks.
 FRAGMENT_MICROSECONDS = 1_000_000  # How much a killed recording may lose, against file size.
@@ -82,8 +84,8 @@ class VideoWriter:
         self._cut = 0
         self._queue = WriteQueue()
 
-    def write(self, picture: Picture, time: float) -> None:
-        """Show a YUV or 16-bit RGBA picture from `time` on, in seconds."""
+    def write(self, picture: Picture | Layer, time: float) -> None:
+        """Show a YUV picture, or for `WITH_ALPHA` a layer, from `time` on, in seconds."""
         with self._explained():
             self._queue.submit(self._encode, picture, time)
 
@@ -118,18 +120,20 @@ class VideoWriter:
         except av.FFmpegError as error:
             raise BgsubError(f"{self._path.name}: the encoder failed ({error})") from error
 
-    def _encode(self, picture: Picture, time: float) -> None:
-        frame = _as_frame(pad_to_even(picture))
+    def _encode(self, picture: Picture | Layer, time: float) -> None:
+        if isinstance(picture, Layer):
+            yuv = replace(picture.yuv, matrix="bt709", full_range=False)  # What editors assume.
+            frame = _with_alpha(picture, yuv)
+        else:
+            yuv, frame = picture.yuv or Yuv(), _as_frame(pad_to_even(picture))
         if self._start is None:
             self._start = time
-            self._configure(frame, picture)
+            self._configure(frame, yuv)
         frame.time_base = self._tick
         frame.pts = self._last_pts = self._pts(time)
-        if picture.yuv is None:
-            frame = frame.reformat(format=self._encoding.pixel_format, dst_colorspace="ITU709")
         self._mux(self._stream.encode(frame))
 
-    def _configure(self, frame: av.VideoFrame, picture: Picture) -> None:
+    def _configure(self, frame: av.VideoFrame, yuv: Yuv) -> None:
         self._stream.time_base = self._tick
         codec = self._stream.codec_context
         codec.width, codec.height = frame.width, frame.height
@@ -137,7 +141,6 @@ class VideoWriter:
         codec.time_base = self._tick
         codec.options = self._options
         codec.max_b_frames = 0
-        yuv = picture.yuv or Yuv("bt709")
         codec.colorspace, codec.color_range = _MATRIX_CODES[yuv.matrix], 2 if yuv.full_range else 1
         codec.color_primaries, codec.color_trc = yuv.primaries, yuv.transfer
         # The decoder, the model and the other encoders want their share of the cores.
@@ -200,8 +203,22 @@ def rewriting(
 
 
 def _as_frame(picture: Picture) -> av.VideoFrame:
-    if picture.yuv is None:
-        return av.VideoFrame.from_numpy_buffer(picture.planes[0], "rgba64le")
     # The frame shares the planes' memory, which DLPack allows only if that is writable.
     planes = tuple(np.require(plane, requirements=("C", "W")) for plane in picture.planes)
     return av.VideoFrame.from_dlpack(planes, format="yuv420p")
+
+
+def _with_alpha(layer: Layer, yuv: Yuv) -> av.VideoFrame:
+    """A layer in 10 bits, and black wherever it is clear, which is cheapest to encode."""
+    frame = av.VideoFrame(*layer.shape[::-1], WITH_ALPHA.pixel_format)
+    # This encoder takes its tags from each frame.
+    frame.colorspace = _MATRIX_CODES[yuv.matrix]
+    frame.color_primaries, frame.color_trc = yuv.primaries, yuv.transfer
+    parts = *cv2.split(layer.levels(yuv)), layer.alpha
+    blanks, gains = (64, 512, 512, 0), (4, 4, 4, 1023 / 255)
+    for plane, part, blank, gain in zip(frame.planes, parts, blanks, gains, strict=True):
+        samples = np.frombuffer(memoryview(plane), np.uint16).reshape(plane.height, -1)
+        samples.fill(blank)
+        deep = cv2.addWeighted(part, gain, part, 0, 0, dtype=cv2.CV_16U)
+        cv2.copyTo(cv2.min(deep, 1023), layer.alpha, samples[layer.window])
+    return frame

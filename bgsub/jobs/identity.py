@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bgsub.io.sources import Footage, Position, open_source
 from bgsub.io.sources.files import StrPath
-from bgsub.jobs.options import Options, Region, parse_pixel_size
+from bgsub.jobs.options import BLUR, Options, Region, parse_pixel_size
 
 if TYPE_CHECKING:
     from bgsub.io.truth import Truth
@@ -31,7 +31,8 @@ def fingerprint(footage: Footage) -> str:
 def describe(options: Options) -> dict[str, Any]:
     """The options as summary.json holds them: equal exactly when they mean the same."""
     numbers = "scale", "sensitivity", "min_area", "min_event", "merge_gap"
-    return vars(options) | {
+    shared = {name: value for name, value in vars(options).items() if name != "backdrop"}
+    return shared | {
         **describe_tuning(options.rank, options.lam),
         "gray": bool(options.gray),
         "fps": options.fps and float(options.fps),
@@ -44,6 +45,13 @@ def describe(options: Options) -> dict[str, Any]:
         "zones": {name: _describe_region(zone) for name, zone in options.zones.items()},
         "pixel_size": options.pixel_size and list(parse_pixel_size(options.pixel_size)),
     }
+
+
+def describe_outputs(options: Options) -> dict[str, Any]:
+    """As `describe`, for the options that only one output depends on, under its name."""
+    backdrop = options.backdrop or BLUR
+    described = backdrop if isinstance(backdrop, str) else _describe_file(backdrop)
+    return {"replaced": {"backdrop": described}}
 
 
 def describe_span(start: str | float | None, end: str | float | None) -> dict[str, str | None]:

@@ -1,8 +1,10 @@
 """What a user may choose about a job. Nothing numerical is imported here, so --help is quick."""
 
 import math
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from os import PathLike
@@ -11,6 +13,7 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from bgsub.engine.settings import METHODS, Method, Settings, check_tuning
 from bgsub.errors import InputError
+from bgsub.io.camera.address import mistaken_address
 from bgsub.io.sources.files import StrPath
 from bgsub.masking.parameters import MaskParameters
 
@@ -28,6 +31,8 @@ OUTPUTS = {
     "plate": ("plate.png",),
     "stacks": ("background.tif", "foreground.tif"),
     "cutout": ("cutout.mov",),
+    "erased": ("erased.mp4",),
+    "replaced": ("replaced.mp4",),
     "objects": ("objects.csv",),
     "tracks": ("tracks.csv", "track_totals.csv", "tracks.png"),
     "events": ("events.csv",),
@@ -36,6 +41,7 @@ OUTPUTS = {
     "regions": ("regions.png",),
 }
 DEFAULT_OUTPUTS = ("background", "mask", "side-by-side")
+BLUR = "blur"  # The default backdrop: the scene itself, out of focus.
 
 
 class Circle(NamedTuple):
@@ -68,6 +74,7 @@ class Options:
     count: int | None = None
     zones: Mapping[str, Region] = field(default_factory=dict)
     pixel_size: str | None = None
+    backdrop: StrPath | None = None
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Self:
@@ -93,6 +100,8 @@ class Options:
             raise InputError(f"count must be a whole number above 0, not {self.count!r}")
         object.__setattr__(self, "zones", parse_zones(self.zones))
         parse_pixel_size(self.pixel_size)
+        if self.backdrop is not None:
+            object.__setattr__(self, "backdrop", parse_backdrop(self.backdrop))
 
     @property
     def implied_outputs(self) -> list[str]:
@@ -100,6 +109,7 @@ class Options:
         implied = {
             "regions": self.regions or self.exclude or self.zones,
             "tracks": self.count or self.zones or self.pixel_size,
+            "replaced": self.backdrop,
         }
         return [name for name, reason in implied.items() if reason]
 
@@ -111,9 +121,10 @@ class Options:
 
     @property
     def files(self) -> list[Path]:
-        """The reference and the mask images."""
+        """The reference, the mask images and the backdrop."""
         named = (self.reference, *self.regions, *self.exclude, *self.zones.values())
-        return [Path(name) for name in named if isinstance(name, str | PathLike)]
+        files = [Path(name) for name in named if isinstance(name, str | PathLike)]
+        return [*files, self.backdrop] if isinstance(self.backdrop, Path) else files
 
 
 def parse_outputs(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -186,6 +197,24 @@ def parse_pixel_size(text: str | None) -> tuple[float, str]:
         f"a pixel's size is a length with its unit, as in 0.8mm, or 40cm/500 if 500 pixels are "
         f"40 cm; not {text!r}"
     )
+
+
+def parse_backdrop(backdrop: StrPath) -> str | Path:
+    """`blur`, a colour as `#rrggbb`, or the whole path of a picture or footage."""
+    from PIL import ImageColor
+
+    if isinstance(backdrop, str):
+        if backdrop.lower() == BLUR:
+            return BLUR
+        with suppress(ValueError):
+            return "#" + bytes(ImageColor.getrgb(backdrop)[:3]).hex()
+    name = str(backdrop)
+    if not os.path.exists(name):  # noqa: PTH110 (Path.exists raises where access is denied)
+        raise InputError(
+            f"the backdrop {mistaken_address(Path(name)) or name!r} is no file or colour; "
+            'give blur, a colour such as green or "#00b140", or the path of an image or a video'
+        )
+    return Path(name).absolute()
 
 
 def _numbers(region: str | Sequence[float] | Sequence[Sequence[float]]) -> tuple[float, ...]:

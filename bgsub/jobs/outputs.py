@@ -1,9 +1,9 @@
 """Feed one input's separations to the outputs that --write names."""
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -20,20 +20,25 @@ from bgsub.io.outputs.measurements import Objects
 from bgsub.io.outputs.sightings import open_sightings
 from bgsub.io.outputs.stills import MaskImages, MedianBackground, PlateImage, RegionPreview
 from bgsub.io.outputs.tracks import Tracks
-from bgsub.io.outputs.videos import Video
+from bgsub.io.outputs.videos import SteadyVideo, Video, View
 from bgsub.io.report.review import Reviewed, write_review
 from bgsub.io.results import Summary
+from bgsub.io.sound import add_sound
 from bgsub.io.sources import Footage, open_source
 from bgsub.jobs.inputs import title
 from bgsub.jobs.options import OUTPUTS, Options, parse_pixel_size
-from bgsub.jobs.separate import Filmed, Input, within
+from bgsub.jobs.separate import Filmed, Input, open_backdrop, within
 from bgsub.render import marks
+from bgsub.render.backdrop import Backdrop
 from bgsub.render.display import Display
+from bgsub.render.erase import Eraser
 from bgsub.render.renderer import Renderer
+from bgsub.render.steady import Steadier
 
 T = TypeVar("T")
 
 RAW = "raw.mp4"  # A camera's own frames.
+WITH_SOUND = "cutout", "erased", "replaced"
 
 
 @dataclass
@@ -58,7 +63,7 @@ class OutputWriter:
         footage, options = self.footage, self.options
         motion = self.motion
         with ExitStack() as cleanup:
-            opened = (output for name in names for output in self._open(name, names))
+            opened = (output for name in names for output in self._open(name, names, cleanup))
             outputs = [cleanup.enter_context(closing(output)) for output in chain(also, opened)]
             if "tracks" in names:
                 tracks = Tracks(motion, cleanup.enter_context(open_sightings()), self._zoom)
@@ -78,6 +83,11 @@ class OutputWriter:
                 if "overlay" in names and not self._is_live:
                     tracks.label(self.path("overlay"), footage.info.fps, end)
 
+        for name in names:
+            if name in WITH_SOUND and self._sound:
+                add_sound(self._sound, [(self.path(name), motion.first.start, end)])
+        if self._backdrop and self._backdrop.damage:
+            log.notice(f"the backdrop is damaged: {self._backdrop.damage}")
         events = motion.timeline.events(
             min_length=options.min_event, merge_gap=options.merge_gap, zoom=self._zoom
         )
@@ -133,6 +143,16 @@ class OutputWriter:
         """It has taken in each frame by the time that the outputs get it."""
         return Motion((self.footage.info.height, self.footage.info.width), self.watched)
 
+    @cached_property
+    def _backdrop(self) -> Footage | None:
+        return open_backdrop(self.options)
+
+    @property
+    def _sound(self) -> Path | None:
+        """The file that may have sound. At another rate than its own, that would be out of step."""
+        paths = self.footage.paths if isinstance(self.footage, Footage) else ()
+        return paths[0] if len(paths) == 1 and not self.options.fps else None
+
     @property
     def _is_live(self) -> bool:
         return not isinstance(self.footage, Footage)
@@ -143,12 +163,15 @@ class OutputWriter:
         width, height = self.footage.full_size
         return width / self.footage.info.width, height / self.footage.info.height
 
-    def _open(self, name: str, names: Collection[str]) -> Iterator[Output]:
+    def _open(self, name: str, names: Collection[str], cleanup: ExitStack) -> Iterator[Output]:
         """What takes in the frames for one of the names. Events and clips need only `Motion`."""
         path, fps, size = self.path(name), self.footage.info.fps, self.footage.full_size
 
-        def film(render: Callable[[Separation], Picture], encoding: video.Encoding) -> Video:
-            return Video(video.VideoWriter(path, fps, encoding, survive_kill=self._is_live), render)
+        def film(view: View, encoding: video.Encoding, *, steady: bool = False) -> Video:
+            writer = video.VideoWriter(path, fps, encoding, survive_kill=self._is_live)
+            if steady:
+                return SteadyVideo(writer, view, Steadier(self.display, self.watched))
+            return Video(writer, view)
 
         match name:
             case "raw.mp4":
@@ -166,7 +189,15 @@ class OutputWriter:
             case "overlay":
                 yield film(self._renderer.overlay, video.FOOTAGE)
             case "cutout":
-                yield film(self._renderer.cutout, video.WITH_ALPHA)
+                yield film(self._renderer.cutout, video.WITH_ALPHA, steady=True)
+            case "erased":
+                eraser = Eraser((self.footage.info.height, self.footage.info.width), self.watched)
+                yield film(partial(self._renderer.erased, eraser), video.FOOTAGE)
+            case "replaced":
+                backdrop = None if self._backdrop is None else Backdrop(self._backdrop)
+                if backdrop:
+                    cleanup.callback(backdrop.close)
+                yield film(partial(self._renderer.replaced, backdrop), video.FOOTAGE, steady=True)
             case "masks":
                 yield MaskImages(path)
             case "plate" if self.options.scale == 1:
@@ -176,10 +207,9 @@ class OutputWriter:
             case "regions":
                 yield RegionPreview(path, self.display, self.watched, self.zones, size)
             case "stacks":
-                from bgsub.io.outputs.stacks import Stack  # tifffile is slow to import.
+                from bgsub.io.outputs.stacks import Stacks  # tifffile is slow to import.
 
-                for file in OUTPUTS[name]:
-                    yield Stack(self.folder / file, Path(file).stem, fps)
+                yield Stacks((self.folder / file for file in OUTPUTS[name]), fps)
 
     def _overlay_with_ids(self, separation: Separation) -> Picture:
         """With the ids known so far, since a recording cannot wait for hindsight."""
@@ -211,7 +241,7 @@ class OutputWriter:
                 counted(frames, "cutting clips", original.info.expected_frames, observer),
                 fps=original.info.fps,
                 display=self.display,
-                sound=original.paths[0] if len(original.paths) == 1 and not fps else None,
+                sound=self._sound,
             )
 
 

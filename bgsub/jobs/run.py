@@ -8,7 +8,7 @@ from bgsub.engine.observer import NoticeLog, Observer
 from bgsub.engine.settings import Method
 from bgsub.io.results import Result, ResultFolder, Summary
 from bgsub.io.sources.files import StrPath
-from bgsub.jobs.identity import describe
+from bgsub.jobs.identity import describe, describe_outputs
 from bgsub.jobs.inputs import location, result_name
 from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Options, Region, parse_outputs
 from bgsub.jobs.outputs import OutputWriter
@@ -48,6 +48,7 @@ def run(
     count: int | None = None,
     zones: Mapping[str, Region] | None = None,
     pixel_size: str | None = None,
+    backdrop: StrPath | None = None,
     observer: Observer | None = None,
 ) -> Result:
     """Do what `bgsub run` does for one input.
@@ -71,6 +72,8 @@ def run(
         Regions by their names. Each track's time in them and its entries are added up.
     pixel_size : str, optional
         For distances and speeds in real units: "0.8mm", or "40cm/500" if 500 pixels are 40 cm.
+    backdrop : str or path, optional
+        What replaced.mp4 has behind the subjects: "blur", a colour, an image or a video.
 
     Returns
     -------
@@ -128,6 +131,7 @@ def run_into(
         make,
         footage=footage,
         settings=describe(options),
+        output_settings=describe_outputs(options),
         overwrite=overwrite,
         other_inputs=[*options.files, *other_inputs],
     )

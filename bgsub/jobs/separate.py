@@ -19,7 +19,7 @@ from bgsub.errors import InputError
 from bgsub.frames import Mask, Picture, Pixels, Separation, Source, VideoInfo
 from bgsub.io.sources import Footage, open_source
 from bgsub.io.sources.files import StrPath
-from bgsub.jobs.options import Options, Region, parse_region
+from bgsub.jobs.options import BLUR, Options, Region, parse_region
 
 Input = StrPath | Iterable[StrPath] | Pixels
 
@@ -129,6 +129,16 @@ def open_footage(source: Input, options: Options) -> Footage:
         start=options.start,
         end=options.end,
     )
+
+
+def open_backdrop(options: Options) -> Footage | None:
+    """The backdrop as footage, in which a colour is one flat frame. None stands for the blur."""
+    if isinstance(options.backdrop, Path):
+        return open_source(options.backdrop, still_ok=True)
+    if options.backdrop in (None, BLUR):
+        return None
+    colour = list(bytes.fromhex(str(options.backdrop)[1:]))
+    return open_source(np.full((1, 2, 2, 3), colour, np.uint8), still_ok=True)
 
 
 def watched_area(footage: Filmed, options: Options) -> Mask | None:

@@ -21,12 +21,14 @@ def update(
     footage: Footage,
     settings: Summary,
     overwrite: bool,
+    output_settings: Mapping[str, Summary] = {},
     other_inputs: Sequence[Path] = (),
 ) -> Result:
     """Have `make(drafts, names)` write the missing outputs, or with `overwrite` all of them.
 
     It returns the facts for the summary. An earlier result of other footage or settings is
     refused without `overwrite`. No file of the footage or of `other_inputs` is ever replaced.
+    `output_settings` are those that only one output depends on, under its name.
     """
     if len(footage.paths) > 1 and footage.paths[0].parent.resolve() == folder.path.resolve():
         raise BgsubError(f"{folder.path} is the input itself; choose another folder with -o")
@@ -40,6 +42,12 @@ def update(
             return None, list(outputs)
         _check_origin(folder, earlier, origin)
         missing = [name for name in outputs if not _is_whole(folder, earlier, outputs[name])]
+        for name, before in earlier.get("output_settings", {}).items():
+            if name in outputs and name not in missing and before != output_settings[name]:
+                raise BgsubError(
+                    f"{folder.path / outputs[name][0]} was made with another {', '.join(before)}; "
+                    "rename or delete that file, or replace the whole result with --overwrite"
+                )
         _check_inputs(folder.own_files(files_of(missing)) if missing else [], inputs)
         return earlier, missing
 
@@ -55,6 +63,9 @@ def update(
             return Result(folder.path, earlier, up_to_date=True)
         folder.check_room(files_of(missing))
         facts = make(drafts, missing) | origin
+        made = {name: output_settings[name] for name in missing if name in output_settings}
+        if chosen := (earlier or {}).get("output_settings", {}) | made:
+            facts["output_settings"] = chosen
         return Result(folder.path, folder.publish(facts, keep=earlier["files"] if earlier else {}))
 
 

@@ -1,18 +1,21 @@
 """The ways to look at a separation, each a picture that an encoder takes."""
 
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from bgsub.frames import Picture, Separation, Yuv
+from bgsub.frames import Picture, Pixels, Separation, Yuv
 from bgsub.imaging import yuv
 from bgsub.imaging.pictures import resize
 from bgsub.render import matte, panels
+from bgsub.render.backdrop import Backdrop, blurred
 from bgsub.render.display import Display
+from bgsub.render.erase import Eraser
+from bgsub.render.layers import Layer, even, interleaved, window_around
 
 BLACK = (0, 0, 0)
-BACKDROP = (112, 122, 136)  # Dark coats and white mice both show against it.
+SLATE = (112, 122, 136)  # Dark coats and white mice both show against it.
 OUTLINE = (255, 48, 48)
 
 
@@ -56,15 +59,49 @@ class Renderer:
             {
                 "Input": frame,
                 "Background": self.background(separation),
-                "Foreground": yuv.cut_out(frame, mask, BACKDROP),
+                "Foreground": yuv.cut_out(frame, mask, SLATE),
             }
         )
 
-    def cutout(self, separation: Separation) -> Picture:
-        """What moves, as 16-bit RGBA with soft edges."""
+    def subjects(self, separation: Separation) -> Layer:
+        """What moves, with soft edges."""
+        return _subjects(separation, self._display)
+
+    def cutout(self, separation: Separation) -> Layer:
+        """As `subjects`, for an editor who has the source beside it."""
         display = self._display
-        if separation.frame.dtype == np.uint16 and display.white >= 2**12:
+        if separation.frame_picture.planes[0].dtype == np.uint16 and display.white >= 2**12:
             display = Display(0, 2**16 - 1)  # A dark shot must stay as dark as its source.
-        levels = partial(display.levels, dtype=np.uint16)
-        images = separation.frame, separation.background
-        return Picture((matte.cut_out(*images, separation.mask, levels),))
+        return _subjects(separation, display)
+
+    def erased(self, eraser: Eraser, separation: Separation) -> Picture:
+        """The input without what moves."""
+        frame, background = self.frame(separation), self.background(separation)
+        return eraser.erase(yuv.pad_to_even(frame), yuv.pad_to_even(background), separation.mask)
+
+    def replaced(self, backdrop: Backdrop | None, separation: Separation) -> Picture:
+        """What moves, over a backdrop, or else over its own scene out of focus."""
+        frame = yuv.pad_to_even(self.frame(separation))
+        if backdrop is None:
+            behind = blurred(frame, self.background(separation), separation.mask)
+        else:
+            behind = backdrop.picture(separation.time, frame)
+        return self.subjects(separation).over(behind)
+
+
+def _subjects(separation: Separation, display: Display) -> Layer:
+    mask, form = even(separation.mask), separation.frame_picture.yuv or Yuv("bt709")
+    radius = matte.band_radius(mask.shape)
+    window = window_around(mask, 2 * radius)
+
+    def colours(picture: Picture) -> Pixels:
+        picture = yuv.pad_to_even(picture)
+        if picture.yuv:
+            return interleaved(picture, window)
+        image = display.levels(picture.planes[0][window], np.uint16) / np.float32(257)
+        return cv2.transform(image if image.ndim == 3 else cv2.merge([image] * 3), form.from_rgb)
+
+    colour, alpha = colours(separation.frame_picture), mask[window]
+    if alpha.any():
+        colour, alpha = matte.solve(colour, colours(separation.background_picture), alpha, radius)
+    return Layer(mask.shape, window, colour, alpha, form)
