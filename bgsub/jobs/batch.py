@@ -60,7 +60,7 @@ def run_batch(
     executor: Executor,
     at_once: int | None = None,
 ) -> Generator[Outcome, None, None]:
-    """Yield each input's outcome as it comes, and then save the batch's files in the inputs' order."""
+    """Yield each input's outcome as it comes, and then save the files that span them all."""
     files = [TABLE] + [EVENTS] * ("events" in write) + [PAGE] * ("review" in write)
     _check_room(output, files)
     if options.reference is not None:  # Workers may have another working directory.
