@@ -87,12 +87,12 @@ class Steadier:
                 theirs = _follow(self._voters[at + step].cells, places)
                 weight = np.maximum(1 - _distance(own, theirs) / worthless, 0)
                 votes, weights = votes + weight * theirs[..., 3], weights + weight
-        votes = cv2.blur(votes / weights - np.float32(DETAIL) * own[..., 3], (3, 3))
+        shares: Pixels = cv2.blur(votes / weights - np.float32(DETAIL) * own[..., 3], (3, 3))
         # What is too thin to fill a cell could never win, so its own pixels decide.
         thin = (own[..., 3] > 0) & (grown(own[..., 3], 5) < 255)
         floor = 255 * (MAJORITY - DETAIL / 2)
-        np.maximum(votes, floor, out=votes, where=grown(thin.view(np.uint8), 3) > 0)
-        return cast("Pixels", votes)
+        np.maximum(shares, floor, out=shares, where=grown(thin.view(np.uint8), 3) > 0)
+        return shares
 
     def _flow_from(self, place: int, step: int) -> Pixels:
         voter = self._voters[place]
