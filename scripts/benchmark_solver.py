@@ -29,6 +29,7 @@ VIDEOS = {  # The file, the size that its frames are scaled to, and how many are
 PLANTED = {  # The shape, the rank, and the deviation of dense noise beside 5% outliers.
     "square": ((500, 500), 25, 0),
     "square-noisy": ((500, 500), 25, 0.1),
+    "tiny-noisy": ((20, 15), 1, 0.1),
     "small": ((100, 50), 3, 0),
     "small-noisy": ((365, 24), 3, 0.1),
 }
@@ -74,10 +75,16 @@ def run_sporco(M, lam):
 PEERS = {"pyrpca": run_pyrpca, "skpcp": run_skpcp, "sporco": run_sporco}
 
 
+def warm_up():
+    """Load the kernels: those for small matrices, and for large ones in both float types."""
+    for rows in 8, 8000:
+        bgsub.pcp(np.eye(rows, 8) + 1)
+
+
 def measure(solver, M):
     """The median time of as many runs as fit in two seconds, and the objective."""
     lam = max(M.shape) ** -0.5
-    solver(np.eye(8, dtype=M.dtype) + 1, lam)  # Imports and compiling are not timed.
+    solver(M[:8, :8], lam)  # Imports are not timed.
     times = []
     while sum(times) < 2 and len(times) < 15:
         start = time.perf_counter()
@@ -105,7 +112,7 @@ def matrices(args):
 
 def speed(args):
     header("matrix", "type", "peer", "peer s", "bgsub s", "speed-up", "objective / peer's − 1")
-    bgsub.pcp(np.eye(8, dtype=np.float32))  # A large float64 solve starts in float32.
+    warm_up()
     for label, M in matrices(args):
         seconds, objective = measure(run_bgsub, M)
         for peer in args.peers:
@@ -116,8 +123,7 @@ def speed(args):
 
 def memory(args):
     header("matrix", "type", "peak / matrix, with input and results")
-    for dtype in np.float32, np.float64:
-        bgsub.pcp(np.eye(8, dtype=dtype))
+    warm_up()
     for label, M in matrices(args):
         tracemalloc.start()
         bgsub.pcp(M)
@@ -127,8 +133,7 @@ def memory(args):
 
 def recovery(args):
     header("n", "rank", "outliers", "rank found", "support", "error of L", "iterations", "s")
-    for dtype in np.float32, np.float64:
-        bgsub.pcp(np.eye(8, dtype=dtype))
+    warm_up()
     for share, n in product((0.05, 0.1), args.sizes):
         rng = np.random.default_rng(n)
         x, y = rng.normal(0, n**-0.5, (2, n, n // 20))

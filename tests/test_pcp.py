@@ -9,7 +9,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info
 
 from bgsub import pcp
+from bgsub.lowrank import admm
 from bgsub.lowrank.pcp import peak_bytes
+
+
+@pytest.fixture(params=["whole", "in blocks"])
+def either_way(request, monkeypatch):
+    if request.param == "in blocks":
+        monkeypatch.setattr("bgsub.lowrank.pcp.WHOLE_SIZE", 0)
 
 
 def planted(m, n, rank=2, share=0.05, seed=0):
@@ -48,6 +55,7 @@ def textbook_admm(M, lam, mus):
 
 
 @pytest.mark.parametrize("shape", [(60, 40), (20, 90)])
+@pytest.mark.usefixtures("either_way")
 def test_reaches_the_answer_of_the_textbook_solver(shape):
     M = noisy(*shape)
     L, S = textbook_admm(M, max(shape) ** -0.5, [M.size / 4 / np.abs(M).sum()] * 2000)
@@ -58,8 +66,10 @@ def test_reaches_the_answer_of_the_textbook_solver(shape):
 @pytest.mark.filterwarnings("ignore:pcp did not converge")
 @pytest.mark.parametrize("shape", [(60, 40), (20, 2400)])
 def test_without_its_tuning_it_takes_the_textbook_steps(shape, monkeypatch):
-    monkeypatch.setattr("bgsub.lowrank.pcp.RELAXATION", 1)
-    monkeypatch.setattr("bgsub.lowrank.pcp._growth", lambda *_: 2)
+    review = admm.review
+    monkeypatch.setattr(admm, "review", lambda *given: review(*given)._replace(growth=2))
+    monkeypatch.setattr("bgsub.lowrank.pcp.WHOLE_SIZE", 0)
+    monkeypatch.setattr("bgsub.lowrank.pcp_iterate.RELAXATION", 1)
     M = noisy(*shape)
     L, S = textbook_admm(M, max(shape) ** -0.5, 2.0 ** np.arange(1, 9) / norm(M, 2))
     found = pcp(M, max_iter=8)
@@ -106,6 +116,7 @@ def test_reaches_the_optimum_of_a_convex_solver(kind, lam):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.usefixtures("either_way")
 def test_invariants(seed):
     rng = np.random.default_rng(seed)
     dtype, tol = [(np.float64, 1e-7), (np.float32, 1e-5)][seed % 2]
@@ -125,6 +136,7 @@ def test_invariants(seed):
 @pytest.mark.parametrize(
     ("dtype", "scale"), [("d", 1e250), ("d", 1e-250), ("f", 1e30), ("f", 1e-30)]
 )
+@pytest.mark.usefixtures("either_way")
 def test_scaling_the_matrix_scales_the_result(dtype, scale):
     low_rank, sparse = planted(80, 60)
     found = pcp(((low_rank + sparse) * scale).astype(dtype))
@@ -134,12 +146,14 @@ def test_scaling_the_matrix_scales_the_result(dtype, scale):
 
 @pytest.mark.parametrize("dtype", ["f", "d"])
 @pytest.mark.parametrize("fill", [1e9, 9.97e36])
+@pytest.mark.usefixtures("either_way")
 def test_outliers_of_any_size_leave_the_low_rank_part_alone(dtype, fill):
     low_rank, sparse = planted(80, 60)
     found = pcp(np.where(sparse, fill, low_rank).astype(dtype))
     assert_allclose(found.low_rank, low_rank, atol=2e-3)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_missing_and_masked_entries_are_filled_in():
     low_rank, sparse = planted(120, 80, share=0.02)
     missing = np.random.default_rng(3).random(sparse.shape) < 0.2
@@ -175,6 +189,7 @@ def test_empty_rows_and_columns_change_nothing():
     assert_allclose(padded.low_rank, np.pad(pcp(M).low_rank, (0, 50)), atol=0.01)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_degenerate_matrices():
     zero, constant = pcp(np.zeros((4, 3))), pcp(np.full((6, 4), 7.0))
     assert (zero.rank, zero.converged, zero.low_rank.any(), zero.sparse.any()) == (0, 1, 0, 0)
@@ -195,7 +210,7 @@ def test_layout_and_integer_type_change_nothing(tmp_path):
         assert_array_equal(pcp(form).low_rank, expected, strict=True)
 
 
-@pytest.mark.parametrize("shape", [(6000, 30), (300, 400)])
+@pytest.mark.parametrize("shape", [(6000, 30), (300, 400), (200, 150)])
 def test_threads_change_no_digit(shape, monkeypatch):
     results = []
     for count in "1", "3":
@@ -207,8 +222,17 @@ def test_threads_change_no_digit(shape, monkeypatch):
 def test_sketching_finds_the_same_optimum(monkeypatch):
     M = noisy(300, 280)
     sketched = pcp(M).objectives[-1]
-    monkeypatch.setattr("bgsub.lowrank.pcp.SKETCH_FROM", 10**9)
+    monkeypatch.setattr("bgsub.lowrank.pcp_iterate.SKETCH_FROM", 10**9)
     assert sketched == pytest.approx(pcp(M).objectives[-1], rel=1e-5)
+
+
+def test_haste_on_video_costs_little(monkeypatch):
+    M = noisy(3000, 40) + 20
+    hasty = pcp(M)
+    monkeypatch.setattr("bgsub.lowrank.pcp.EVEN", 0)
+    careful = pcp(M)
+    assert hasty.n_iter < 0.8 * careful.n_iter
+    assert objective(M, hasty.low_rank) == pytest.approx(objective(M, careful.low_rank), rel=5e-5)
 
 
 def test_an_interrupt_leaves_no_threads_and_no_blas_limit():
@@ -221,10 +245,11 @@ def test_an_interrupt_leaves_no_threads_and_no_blas_limit():
     assert (threadpool_info()[: len(before[0])], threading.active_count()) == before
 
 
-def test_progress_and_the_warning():
+@pytest.mark.parametrize("rows", [30, 3000])
+def test_progress_and_the_warning(rows):
     seen = []
     with pytest.warns(RuntimeWarning, match="did not converge in 3"):
-        found = pcp(noisy(3000, 30), max_iter=3, progress=lambda *report: seen.append(report))
+        found = pcp(noisy(rows, 30), max_iter=3, progress=lambda *report: seen.append(report))
     assert not found.converged
     assert found.low_rank.dtype == np.float64
     assert seen == list(enumerate(found.residuals, 1))

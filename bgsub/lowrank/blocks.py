@@ -4,10 +4,11 @@ The blocks depend on the shape alone, BLAS stays on one thread, and results are 
 so the number of threads never changes a digit.
 """
 
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from functools import lru_cache
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -57,9 +58,10 @@ def for_each(function: Callable[[slice], None], shape: tuple[int, ...]) -> None:
         list(results)
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()  # Looking for them takes longer than a small solve.
+@lru_cache(1)
+def _libraries(modules_loaded: int) -> ThreadpoolController:
+    """Looking for them takes longer than a small solve, and only an import can add one."""
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -68,7 +70,7 @@ def serial_blas() -> Generator[None, None, None]:
     global _holders
     with _lock:
         if _holders == 0:
-            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            _limit.enter_context(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
         _holders += 1
     try:
         yield

@@ -1,98 +1,96 @@
-"""The large arrays of `pcp`, and the one sweep over them that an iteration takes."""
+"""Repeat the iteration of admm.py: on a small matrix as a whole, and on a large one in blocks."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import scipy.linalg  # noqa: F401 (Kernels multiply with its BLAS, which `serial_blas` has to find.)
 from numpy.typing import DTypeLike, NDArray
 
 from bgsub.lowrank import admm, blocks
 from bgsub.lowrank.matrix import Floats, shifted
 from bgsub.lowrank.spectrum import Gram, Sketch, Spectrum
 
-
-class Norms(NamedTuple):
-    """What a step measured."""
-
-    primal: float  # ‖μ(M − L − S)‖, which is also the change in Y.
-    dual: float  # ‖μ ΔS‖, by which Y misses being a subgradient of ‖L‖*.
-    multiplier: float  # ‖Y‖
-    l1: float  # ‖M − L‖₁, with the weights of the entries.
+RELAXATION = 1.5  # How far past L a step aims: 1 is plain ADMM, and 2 no longer converges.
+DOUBLE_FROM = 5e-6  # The residual at which float32 hands over. Lower, its rounding begins to show.
+SKETCH_FROM = 256  # Rows. Below this, finding every singular value costs little more than a few.
+OVERSAMPLING = 16  # Directions that a sketch follows beyond the rank, to notice the rank growing.
+BATCH = 50  # Iterations on a small matrix between chances for progress and Ctrl-C.
+NEAR_THE_END = 4  # Within this many times `tol`, a step keeps its L in case it is the last.
 
 
 class Iterate:
     """S and Y for the wide matrix M = `matrix` · 2^`shift`, starting from zero.
 
     It owns two arrays of M's size, which end up as L and S: a working copy of M, and the W that
-    `admm` describes.
+    `admm` describes. `peak` is M's largest magnitude, and `norm` is ‖M‖.
     """
 
     def __init__(
-        self, matrix: NDArray[Any], shift: int, weights: admm.Weights, dtype: DTypeLike
+        self,
+        matrix: NDArray[Any],
+        shift: int,
+        peak: float,
+        lam: float,
+        weights: admm.Weights,
+        dtype: DTypeLike,
     ) -> None:
-        self._matrix, self._shift, self._weights = matrix, shift, weights
-        self.shape = matrix.shape
+        self._matrix, self._shift, self._lam, self._weights = matrix, shift, lam, weights
         self._M: Floats = np.empty(matrix.shape, dtype)
         self._W: Floats = np.zeros(matrix.shape, dtype)
-        self._loaded = False
-        self._last = math.inf, 0.0  # The last step's threshold λ/μ, and its μ over the next one's.
+        self._holds_M = False
+        self._mus = [0, 1 / peak, 0]  # Of the last step, this one and the next.
 
-    @property
-    def dtype(self) -> np.dtype[np.floating[Any]]:
-        return self._W.dtype
+        nothing = Spectrum(np.empty(0), np.empty((len(matrix), 0)))
+        (values, vectors), squares = self._sweep([], _probe(nothing, 1, self._W.dtype))
+        start = 2 / float(values[0])  # The first threshold is half the largest singular value.
+        self._spectrum, self.norm = Spectrum(values * start, vectors), math.sqrt(squares) * peak
+        self._mus = [0, start / peak, admm.MAX_GROWTH * start / peak]
 
-    def convert(self, dtype: DTypeLike) -> None:
-        """Go on in another float type."""
-        del self._M
-        self._W = self._W.astype(dtype)
-        self._M = np.empty_like(self._W)
-        self._loaded = False
+    def whole(self, rules: admm.Rules, max_iter: int) -> Iterator[admm.Review]:
+        """Iterate in float64 until converged or `max_iter`."""
+        block, scalars = (self._M, self._W, 0, self._weights), self._scalars()
+        vectors, self._M = self._spectrum.vectors.T.copy(), np.empty_like(self._M)
+        for done in range(0, max_iter, BATCH):
+            count = min(BATCH, max_iter - done)
+            reviews = admm.iterate_whole(block, scalars, rules, vectors, self._M, count)
+            yield from reviews
+            if reviews[-1].converged:
+                break
+        self._mus = scalars[2:].tolist()
 
-    def spectrum(self, mu: float, probe: Gram | Sketch) -> tuple[Spectrum, float]:
-        """The spectrum and the Frobenius norm of the target, μ(M − S) + Y."""
-        scalars = self._scalars(mu)
+    def in_blocks(
+        self, rules: admm.Rules, max_iter: int, dtype: DTypeLike
+    ) -> Iterator[admm.Review]:
+        """Iterate until converged or `max_iter`. The last iterations are in `dtype`."""
+        residual = math.inf
+        for iteration in range(1, max_iter + 1):
+            may_end = iteration == max_iter or residual <= NEAR_THE_END * rules.tol
+            if self._W.dtype != dtype and (may_end or residual <= DOUBLE_FROM):
+                del self._M
+                self._W = self._W.astype(dtype)
+                self._M, self._holds_M = np.empty_like(self._W), False
+            spectrum, (_, mu, next_mu), working = self._spectrum, self._mus, self._W.dtype
+            values, svt = spectrum.values, _svt_factors(spectrum, mu, working)
+            probe = _probe(spectrum, next_mu / mu, working)
+            self._spectrum, sums = self._sweep(svt, probe, keep_low_rank=may_end)
 
-        def visit(block: admm.Block, target: Floats, scratch: Floats) -> float:
-            admm.fill_target(block, scalars, target)
-            return float(np.vdot(target, target))
-
-        spectrum, squares = self._sweep(visit, probe)
-        return spectrum, math.sqrt(squares)
-
-    def step(
-        self,
-        svt: list[Floats],
-        *,
-        lam: float,
-        mu: float,
-        next_mu: float,
-        relaxation: float,
-        probe: Gram | Sketch,
-        keep_low_rank: bool,
-    ) -> tuple[Spectrum, Norms]:
-        """Take `admm.step` on every block, and find the spectrum of the next target.
-
-        L is dropped block by block. If kept, it replaces the copy of M until the next step.
-        """
-        this = lam / mu, mu / next_mu
-        scalars = self._scalars(mu, *this, next_mu, relaxation)
-
-        def visit(block: admm.Block, target: Floats, scratch: Floats) -> Floats:
-            low_rank, start = scratch[: len(target)], block[2]
-            sums = admm.step(block, scalars, svt, target, low_rank)
-            if keep_low_rank:
-                self._M[:, start : start + target.shape[1]] = low_rank
-            return np.array(sums)
-
-        spectrum, sums = self._sweep(visit, probe)
-        self._last, self._loaded = this, not keep_low_rank
-        primal, dual, multiplier = np.sqrt(sums[:3]).tolist()
-        return spectrum, Norms(primal, dual, multiplier, float(sums[3]))
+            latest = admm.review(rules, mu, values, tuple(sums), float(np.finfo(working).eps))
+            # A sketch that found too few values below the threshold may have missed some above it.
+            if len(values) < min(len(self._W), latest.rank + OVERSAMPLING // 2):
+                latest = latest._replace(converged=False, growth=1)
+            self._mus = [mu, next_mu, next_mu * latest.growth]
+            yield latest._replace(converged=latest.converged and may_end)
+            if latest.converged and may_end:
+                return
+            residual = latest.residual
 
     def finish(self) -> tuple[Floats, Floats]:
-        """L and S in the matrix's own units, after a step that kept L."""
-        threshold, weights = self._scalars()[0], self._weights
+        """L and S in the matrix's own units, after the last iteration."""
+        lam, _, last_mu, _, _ = self._scalars()
+        with np.errstate(over="ignore"):
+            threshold, weights = lam / last_mu, self._weights
 
         def visit(columns: slice) -> None:
             limit = np.outer(threshold * weights[0], weights[1][columns]) if weights else threshold
@@ -103,35 +101,73 @@ class Iterate:
             if self._shift:
                 self._M[:, columns] = shifted(self._M[:, columns], -self._shift)
 
-        blocks.for_each(visit, self.shape)
+        blocks.for_each(visit, self._W.shape)
         return self._M, self._W
 
-    def _scalars(self, *more: float) -> Floats:
+    def _scalars(self) -> Floats:
         """The kernels' numbers, in the arrays' float type so that the arithmetic stays in it."""
-        with np.errstate(over="ignore"):  # An infinite threshold is as good as a huge one.
-            return np.array([*self._last, *more], self.dtype)
+        with np.errstate(over="ignore"):  # An infinite λ is as good as a huge one.
+            return np.array([self._lam, RELAXATION, *self._mus], self._W.dtype)
 
     def _sweep(
-        self, visit: Callable[[admm.Block, Floats, Floats], Any], probe: Gram | Sketch
+        self, svt: list[Floats], probe: Gram | Sketch, *, keep_low_rank: bool = False
     ) -> tuple[Spectrum, Any]:
-        """Let `visit` fill each block of a target. Gives its spectrum, and the results' sum."""
-        M, W, rows = self._M, self._W, len(self._M)
+        """Take `admm.step` on each block, and find the next target's spectrum while it is in cache.
 
-        def work(columns: slice) -> tuple[Floats, Any]:
-            if not self._loaded:
+        With that come the step's sums. Without `svt` there is no step, and the sum is of squares.
+        L is dropped block by block. If kept, it replaces the copy of M until the next sweep.
+        """
+        M, W, rows = self._M, self._W, len(self._M)
+        scalars = self._scalars()
+
+        def visit(columns: slice) -> tuple[Floats, Any]:
+            if not self._holds_M:
                 M[:, columns] = shifted(self._matrix[:, columns], self._shift)
             weights = self._weights and (self._weights[0], self._weights[1][columns])
+            block = M, W, columns.start, weights
             # One allocation for both, which the allocator then reuses from block to block.
             space = np.empty((rows + max(rows, probe.width), columns.stop - columns.start), W.dtype)
             target, scratch = space[:rows], space[rows:]
-            result = visit((M, W, columns.start, weights), target, scratch)
-            return probe.summarize(target, scratch), result
+            admm.fill_target(block, scalars, target)
+            L = scratch[:rows]
+            sums = admm.step(block, scalars, svt, target, L) if svt else np.vdot(target, target)
+            if keep_low_rank:
+                M[:, columns] = L
+            return probe.summarize(target, scratch), np.array(sums, np.float64)
 
-        with blocks.sweep(work, W.shape[1], blocks.block_width(W.shape, probe.width)) as results:
-            total, sums = next(results)
-            total = total.astype(np.float64, copy=False)
-            for summary, more in results:
-                total += summary
-                sums += more
-        self._loaded = True
-        return probe.spectrum(total), sums
+        with blocks.sweep(visit, W.shape[1], blocks.block_width(W.shape, probe.width)) as results:
+            summary, sums = next(results)
+            summary = summary.astype(np.float64, copy=False)
+            for more_summary, more_sums in results:
+                summary += more_summary
+                sums += more_sums
+        self._holds_M = not keep_low_rank
+        return probe.spectrum(summary), sums
+
+
+def _svt_factors(spectrum: Spectrum, mu: float, dtype: DTypeLike) -> list[Floats]:
+    """V diag(1 − 1/σ) Vᵀ / μ, which takes the target to L: whole, or as two thinner factors."""
+    values, vectors = spectrum
+    rank = np.count_nonzero(values > 1)
+    vectors = np.ascontiguousarray(vectors[:, :rank])
+    weighted = vectors * ((1 - 1 / values[:rank]) / mu)
+    factors = (weighted, vectors.T) if 2 * rank < len(vectors) else (weighted @ vectors.T,)
+    return [factor.astype(dtype, copy=False) for factor in factors]
+
+
+def _probe(spectrum: Spectrum, growth: float, dtype: np.dtype[np.floating[Any]]) -> Gram | Sketch:
+    """The cheapest way to find the next target's singular values above 1, given this one's."""
+    values, vectors = spectrum
+    rows, known = vectors.shape
+    if rows >= SKETCH_FROM:
+        rank = int(np.count_nonzero(values > 1))
+        width = rank + max(OVERSAMPLING, rank if rank == known else rank // 8)
+        if 4 * width <= rows:
+            if width > known:
+                fresh = np.random.default_rng(known).standard_normal((rows, width - known))
+                fresh -= vectors @ (vectors.T @ fresh)
+                vectors = np.hstack([vectors, np.linalg.qr(fresh).Q])
+            return Sketch(np.ascontiguousarray(vectors[:, :width], dtype))
+    # A singular value σ blurs the Gram matrix by eps · σ², which has to stay far below 1.
+    dominant = np.count_nonzero(values > 0.1 / growth / math.sqrt(np.finfo(dtype).eps))
+    return Gram(np.ascontiguousarray(vectors[:, :dominant], dtype))
