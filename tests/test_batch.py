@@ -44,7 +44,7 @@ def touch(*names):
 
 def test_a_bad_file_stops_nothing_and_a_second_run_does_only_what_is_missing(videos, capfd):
     for name in ("a.mp4", "a.mkv", "b.mp4"):
-        save_video(videos / name, FRAMES)
+        save_video(videos / name, square.scene(24)[0])
     (videos / "bad.mp4").write_text("no video")
     os.truncate(videos / "a.mkv", (videos / "a.mkv").stat().st_size * 2 // 3)
 
