@@ -1,6 +1,7 @@
 """`bgsub live` on a file that is played, and on a stand-in for OpenCV's camera."""
 
 import json
+import math
 import os
 import signal
 import sys
@@ -20,7 +21,7 @@ from helpers import (
     start_bgsub,
     wait_for,
 )
-from square import HEIGHT, WIDTH, scene
+from square import HEIGHT, SIDE, WIDTH, scene
 
 import bgsub
 from bgsub.cli import main
@@ -63,7 +64,7 @@ def test_a_file_is_played_at_its_own_pace_and_recorded(live, clip, never_stale, 
     status, folder = live(clip)
     summary = read_summary(folder)
     assert status == 0
-    assert set(summary["files"]) == set(VIDEOS)
+    assert set(summary["files"]) == {*VIDEOS, "events.csv"}
     assert (summary["frames"], summary["dropped"], summary["complete"]) == (40, 0, True)
     assert (summary["width"], summary["height"]) == (WIDTH, HEIGHT)
     assert summary["timings"]["seconds"] >= TIMES[-1]
@@ -82,6 +83,80 @@ def test_it_writes_all_that_run_writes(live, clip, never_stale):
     )
     assert read_table(folder / "events.csv")[0]["first_frame"] == "15"
     assert read_video(folder / "clips/001.mp4")[0].shape[1:3] == (HEIGHT // 2, WIDTH // 2)
+
+
+@pytest.fixture
+def hurried(monkeypatch, never_stale):
+    """A file is played as fast as it is separated, and no frame is dropped."""
+    place = Pace.place
+    monkeypatch.setattr(Pace, "place", lambda *a, **k: (place(*a, **k)[0], 0))
+    monkeypatch.setattr(camera, "MAX_WAITING", math.inf)
+
+
+def test_events_are_printed_as_in_the_table_and_only_their_clips_are_kept(
+    live, hurried, tmp_path, capsys
+):
+    frames, _ = scene(260, present=[*range(61, 79), *range(200, 219)])
+    path = save_video(tmp_path / "two.mp4", frames)
+    status, folder = live(path, "--events-only", "--json", "--before", 1)
+    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [(x["event"], x["number"]) for x in lines] == [
+        (kind, number) for number in (1, 2) for kind in ("start", "end")
+    ]
+    rows = read_table(folder / "events.csv")
+    assert [(row["first_frame"], row["last_frame"]) for row in rows] == [
+        ("61", "78"),
+        ("200", "218"),
+    ]
+    for row, start, end in zip(rows, lines[::2], lines[1::2], strict=True):
+        assert row == {name: str(end[name]) for name in row}
+        assert start.items() - end.items() == {("event", "start")}
+    assert (status, read_summary(folder)["events"]) == (0, 2)
+    assert {path.name for path in folder.iterdir()} == {"clips", "events.csv", "summary.json"}
+
+    images, times, _ = read_video(lines[1]["clip"])
+    assert times == pytest.approx(np.arange(len(times)) / 10)
+    assert len(times) < 100
+    # The keyframe at 4 s is the last that is a second or more before the event.
+    assert np.abs(images - frames[40:][: len(images)]).mean(axis=(1, 2, 3)).max() < 4
+    assert (cv2.imread(str(folder / "clips/002.jpg"))[..., 2] > 200).sum() > SIDE**2 / 2
+
+
+def test_regions_sizes_and_zones_count_as_in_run(live, clip, hurried):
+    def found(*options):
+        return read_summary(live(clip, "--write", "events", *options)[1])["events"]
+
+    assert found("--exclude", "0,30,128,40") == found("--min-area", 2 * SIDE**2) == 0
+    assert found("--min-event", 1) == 0
+    _, folder = live(clip, "--count", 1, "--zone", "all=0,0,128,96", "--pixel-size", "2mm")
+    (totals,) = read_table(folder / "track_totals.csv")
+    assert (totals["unit"], totals["entries_to_all"]) == ("mm", "1")
+    assert live(clip, "--region", "0,0,200,10") == (1, None)
+
+
+def test_a_sitter_stays_whole_after_a_countdown_or_with_the_room_it_saved(
+    live, hurried, tmp_path, capsys
+):
+    def last_mask(*arguments):
+        folder = live(*arguments, "--write", "mask")[1]
+        return read_video(folder / "mask.mp4", "gray")[0][-1] > 127, folder
+
+    frames, truth = scene(2, present=[0])
+    sitting, empty = frames[:1].repeat(70, axis=0), frames[1:].repeat(6, axis=0)
+    times = np.arange(78)  # The sitter stays for longer than the usual hold.
+    out_and_back = save_video(tmp_path / "a.mp4", np.vstack([sitting[:2], empty, sitting]), times)
+    mask, folder = last_mask(out_and_back, "--countdown", 3)
+    assert iou(mask, truth[0]) > 0.9
+    assert read_summary(folder)["frames_with_foreground"] == 70
+
+    always = save_video(tmp_path / "b.mp4", sitting, times[:70])
+    reference = "--reference", folder / "empty.png"
+    assert iou(last_mask(always, *reference)[0], truth[0]) > 0.9
+    assert iou(last_mask(always, *reference, "--scale", 0.5)[0], truth[0, ::2, ::2]) > 0.8
+    assert not last_mask(always, *reference, "--hold", 5)[0].any()
+    cv2.imwrite(str(tmp_path / "small.png"), frames[1, :50])
+    assert live(always, "--reference", tmp_path / "small.png") == (1, None)
+    assert "the reference is 128×50" in capsys.readouterr().err
 
 
 def test_a_single_frame_gives_every_output(live, clip):
@@ -150,13 +225,13 @@ def test_a_file_that_is_cut_short_is_recorded_up_to_there(live, tmp_path, capsys
 @pytest.fixture(scope="module")
 def long_clip(tmp_path_factory):
     path = tmp_path_factory.mktemp("long") / "long.mp4"
-    return save_video(path, np.tile(FRAMES[:, ::2, ::2], (30, 1, 1, 1)))
+    return save_video(path, np.tile(FRAMES[12:, ::2, ::2], (40, 1, 1, 1)))
 
 
 def record_until(seconds, long_clip, output):
     """Start the command with no display, and wait until so many masks' worth is written."""
     environment = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
-    write = "--write", "background,mask,side-by-side,masks"
+    write = "--write", "background,mask,side-by-side,masks,clips"
     preview = [] if sys.platform == "linux" else ["--no-preview"]
     process = start_bgsub("live", long_clip, "-o", output, *write, *preview, env=environment)
     wait_for(lambda: list(output.glob(f"*/masks/{round(10 * seconds):06}.png")))
@@ -166,7 +241,7 @@ def record_until(seconds, long_clip, output):
 @posix_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_ctrl_c_ends_the_recording_in_good_order(long_clip, tmp_path, name):
-    process, folder = record_until(0.3, long_clip, tmp_path)
+    process, folder = record_until(1.2, long_clip, tmp_path)
     process.send_signal(getattr(signal, name))
     messages = process.communicate()[1]
     assert process.returncode == 0
@@ -174,6 +249,7 @@ def test_ctrl_c_ends_the_recording_in_good_order(long_clip, tmp_path, name):
     summary = read_summary(folder)
     assert summary["complete"]
     assert {len(read_video(folder / name)[0]) for name in VIDEOS} == {summary["frames"]}
+    assert len(read_table(folder / "events.csv")) == len(list(folder.glob("clips/*.jpg"))) == 1
 
 
 def test_after_a_kill_all_but_the_last_seconds_play(long_clip, tmp_path):
@@ -181,7 +257,9 @@ def test_after_a_kill_all_but_the_last_seconds_play(long_clip, tmp_path):
     process.kill()
     process.communicate()
     written = len(list(folder.glob("masks/*")))
-    assert all(len(read_video(folder / name)[0]) >= written - 22 for name in VIDEOS)
+    assert all(
+        len(read_video(folder / name)[0]) >= written - 22 for name in (*VIDEOS, "clips/001.mp4")
+    )
 
 
 class Webcam:

@@ -11,7 +11,7 @@ import pytest
 from helpers import read_summary, save_video, start_bgsub, wait_for
 from PIL import ImageGrab
 
-GREEN, RED = (40, 160, 40), (220, 30, 30)
+GREEN, RED, AMBER = (40, 160, 40), (220, 30, 30), (255, 193, 77)
 
 
 @pytest.fixture
@@ -43,6 +43,11 @@ def test_the_window_shows_three_panels_and_obeys_its_keys(display, tmp_path):
         matches = np.abs(screen - colour).max(axis=2) < 20
         return [part.sum() > 5000 for part in np.split(matches, 3, axis=1)]
 
+    def banner():
+        """The height of the amber label that guides the user."""
+        screen = np.array(ImageGrab.grab(xdisplay=display))
+        return (screen == AMBER).all(axis=2).any(axis=1).sum()
+
     clip, output = save_video(tmp_path / "a.mp4", frames, np.arange(600) / 5), tmp_path / "out"
     with start_bgsub("live", clip, "-o", output, env=environment) as process:
         try:
@@ -51,6 +56,8 @@ def test_the_window_shows_three_panels_and_obeys_its_keys(display, tmp_path):
             assert columns_with(GREEN) == [True, True, False]
             xdotool("mousemove", "100", "100", "key", "s", "plus", "plus", "minus", "r")
             wait_for(lambda: columns_with(RED) == [True, True, False])
+            xdotool("key", "e")
+            wait_for(lambda: banner() > 45)  # The offer before it is smaller.
             xdotool("key", "q")
             messages = process.communicate(timeout=120)[1]
         finally:
@@ -61,7 +68,7 @@ def test_the_window_shows_three_panels_and_obeys_its_keys(display, tmp_path):
     summary = read_summary(folder)
     assert summary["frames"] + summary["dropped"] < 600
     assert [a["sensitivity"] for a in summary["adjustments"] if "sensitivity" in a][-1] == 1.25
-    assert sum("relearn" in each for each in summary["adjustments"]) == 1
+    assert sum("relearn" in each for each in summary["adjustments"]) == 2
     mask = cv2.imread(str(folder / "snapshots/001_mask.png"), cv2.IMREAD_GRAYSCALE)
     assert (mask[24, 32], mask[2, 2]) == (255, 0)
     assert {"snapshots/001_input.png", "snapshots/001_background.png"} < set(summary["files"])

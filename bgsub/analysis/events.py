@@ -72,6 +72,7 @@ class Event:
     peak_frame: int
     box: Box = _NOWHERE
     marks: tuple[Box, ...] = ()
+    peak_time: float = 0
 
 
 class Timeline:
@@ -79,19 +80,43 @@ class Timeline:
 
     def __init__(self) -> None:
         self._stretches: list[Stretch] = []
+        self._since, self._forgotten = Moment(0, 0, 0, 0, 0), 0
 
     def add(self, new: Stretch) -> None:
         """Take over a stretch, and join it to those that it touches."""
-        stretches = self._stretches
+        stretches, since = self._stretches, self._since
+        if new.last.tick < since.tick:
+            return
+        if new.first.tick < since.tick:
+            new.first = since
+        if new.peak.tick < since.tick:
+            new.peak, new.marks = since, (new.box,)
         at = bisect_left(stretches, new.first.tick - 1, key=lambda each: each.last.tick)
         while at < len(stretches) and stretches[at].first.tick <= new.last.tick + 1:
             new.absorb(stretches.pop(at))
         stretches.insert(at, new)
 
+    def forget(self, before: Moment) -> None:
+        """Drop all but the count of the frames before a moment, and take in no more of them."""
+        frames, stretches = self.frames, self._stretches
+        self._stretches, self._since = [], before
+        for each in stretches:
+            self.add(each)
+        self._forgotten += frames - self.frames
+
     @property
     def frames(self) -> int:
         """How many frames have motion."""
-        return sum(each.last.tick - each.first.tick + 1 for each in self._stretches)
+        return self._forgotten + sum(s.last.tick - s.first.tick + 1 for s in self._stretches)
+
+    def groups(self, merge_gap: float) -> list[list[Stretch]]:
+        """The stretches, parted at each pause of `merge_gap` seconds or more."""
+        groups: list[list[Stretch]] = []
+        for each in self._stretches:
+            if not groups or each.first.start - groups[-1][-1].last.end >= merge_gap - _ROUNDING:
+                groups.append([])
+            groups[-1].append(each)
+        return groups
 
     def events(
         self, *, min_length: float, merge_gap: float, zoom: tuple[float, float]
@@ -100,31 +125,21 @@ class Timeline:
 
         The events are measured in a frame that is `zoom` times as wide and as high.
         """
-        groups: list[list[Stretch]] = []
-        for each in self._stretches:
-            if not groups or each.first.start - groups[-1][-1].last.end >= merge_gap - _ROUNDING:
-                groups.append([])
-            groups[-1].append(each)
-        return [
-            _event(group, zoom)
-            for group in groups
-            if sum(each.last.end - each.first.start for each in group) >= min_length - _ROUNDING
-        ]
+        return [event_of(g, zoom) for g in self.groups(merge_gap) if lasts(g, min_length)]
 
 
-def _event(group: list[Stretch], zoom: tuple[float, float]) -> Event:
+def lasts(group: list[Stretch], seconds: float) -> bool:
+    """Whether the stretches add up to so long."""
+    return sum(each.last.end - each.first.start for each in group) >= seconds - _ROUNDING
+
+
+def event_of(group: list[Stretch], zoom: tuple[float, float] = (1, 1)) -> Event:
+    """The event that the stretches make."""
     whole = Stretch.at(group[0].peak, group[0].marks[0])
     for each in group:
         whole.absorb(each)
-    first, last, peak = whole.first, whole.last, whole.peak
+    first, last, peak, box = whole.first, whole.last, whole.peak, whole.box.scaled(*zoom)
     area, marks = peak.area * zoom[0] * zoom[1], tuple(mark.scaled(*zoom) for mark in whole.marks)
     return Event(
-        first.start,
-        last.end,
-        first.index,
-        last.index,
-        area,
-        peak.index,
-        whole.box.scaled(*zoom),
-        marks,
+        first.start, last.end, first.index, last.index, area, peak.index, box, marks, peak.start
     )

@@ -1,6 +1,7 @@
 """Show and record a webcam or a stream, separated as it comes."""
 
 import argparse
+import json
 import math
 import os
 import signal
@@ -8,19 +9,29 @@ import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from bgsub.cli.arguments import add_output, add_write, positive
+from bgsub.cli.arguments import (
+    add_finding,
+    add_output,
+    add_tracking,
+    add_write,
+    not_negative,
+    positive,
+)
 from bgsub.cli.console import Progress, counted, exit_status, file_names, say, say_motion
+from bgsub.errors import InputError
 from bgsub.io.camera.address import parse_address
 from bgsub.jobs.cores import share_cores
-from bgsub.jobs.options import DEFAULT_OUTPUTS, parse_outputs
+from bgsub.jobs.options import DEFAULT_OUTPUTS, Options, parse_outputs
 from bgsub.threads import budget
 
 if TYPE_CHECKING:
     from bgsub.io.results import Result
     from bgsub.jobs.live import Recording
 
+_BEFORE = 2.0
 _PATIENCE = 3.0  # Seconds of waiting after which the user is told what for.
 
 
@@ -34,24 +45,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="stop after this long (default: at Ctrl-C, or Q in the window)")
     add("--no-preview", action="store_true", help="open no window")
     add_write(parser)
-    add("--scale", type=positive, default=1.0, metavar="F",
-        help="resize first: 0.5 is half the width")
-    add("--sensitivity", type=positive, default=1.0, metavar="X",
-        help="to start with: above 1 finds fainter things (default: 1)")
-    add("--hold", type=positive, default=60.0, metavar="SECONDS",
-        help="how long something that stops stays foreground (default: 60)")
+    add("--scale", type=positive, metavar="F",
+        help="resize first: 0.5 is half the width. Regions and areas are then in the new pixels")
     add("--timeout", type=positive, default=5.0, metavar="SECONDS",
         help="the silence after which a stream counts as stalled (default: 5)")
+
+    add = parser.add_argument_group("events").add_argument
+    add("--json", action="store_true",
+        help="print each start and end as a line of JSON, and nothing else")
+    add("--events-only", action="store_true",
+        help="keep the events' clips, and no raw clip or default videos")
+    add("--before", type=not_negative, metavar="SECONDS",
+        help=f"write clips, from at least this long before each event (default: {_BEFORE:g})")
+
+    add = parser.add_argument_group("what counts as foreground").add_argument
+    add("--countdown", type=positive, metavar="SECONDS",
+        help="give me this long to step out of view, then learn the empty room")
+    add("--hold", type=positive, metavar="SECONDS",
+        help="how long something that stops stays foreground (default: 60, or for ever once "
+             "the empty room is known)")
+    add_finding(add)
+    add_tracking(parser)
     # fmt: on
 
 
 def execute(args: argparse.Namespace) -> int:
     address = parse_address(args.camera)
-    write = DEFAULT_OUTPUTS if args.write is None else parse_outputs(args.write)
+    options, quiet = Options.among(vars(args)), args.quiet or args.json
+    if args.countdown and args.reference:
+        raise InputError("--countdown and --reference both give the empty room; choose one")
     share_cores(budget())
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # We say why a camera fails to open.
     from bgsub.io.camera.camera import Camera, connect
-    from bgsub.jobs.live import Recording, new_folder, warm_up
+    from bgsub.jobs.live import Recording, warm_up
+    from bgsub.jobs.outputs import RAW
+
+    write = parse_outputs(args.write or ())
+    if not args.events_only:
+        write = RAW, *(DEFAULT_OUTPUTS if args.write is None else write)
+    before = args.before
+    if before is None and (args.events_only or "clips" in write):
+        before = _BEFORE
 
     with closing(Progress(quiet=args.quiet)) as progress:
         link = connect(address, args.timeout)
@@ -59,19 +93,22 @@ def execute(args: argparse.Namespace) -> int:
             warm_up()  # Before a stream is read, or it would pile up meanwhile.
         with _if_slow(progress, f"{address.name}: waiting for the first frame"):
             camera = Camera(
-                link, address.name, seconds=args.seconds, scale=args.scale, timeout=args.timeout,
-                warn=progress.warn,
+                link, address.name, seconds=args.seconds, scale=options.scale,
+                timeout=args.timeout, warn=progress.warn,
             )  # fmt: skip
         with closing(camera):
             warm_up(*camera.full_size)
             with _on_signals(camera.stop), ThreadPoolExecutor(1, "bgsub-live") as thread:
-                folder = new_folder(args.output, address.label)
-                recording = Recording(camera, folder, sensitivity=args.sensitivity, hold=args.hold)
-                if not args.quiet:
-                    say("Recording {}, {}x{}, to {}; Ctrl-C ends it".format(
-                        address.name, *camera.full_size, folder
-                    ))  # fmt: skip
-                job = thread.submit(recording.record, write, progress)
+                recording = Recording(camera, args.output, address.label, options, args.hold)
+                (progress.notice if quiet else say)(
+                    "Recording {}, {}x{}, to {}; Ctrl-C ends it".format(
+                        address.name, *camera.full_size, recording.folder
+                    )
+                )
+                if args.countdown:
+                    recording.relearn(args.countdown)
+                listener = partial(_say_event, args, progress)
+                job = thread.submit(recording.record, write, before, progress, listener)
                 try:
                     if not args.no_preview:
                         _preview(recording, job.done, progress)
@@ -80,9 +117,20 @@ def execute(args: argparse.Namespace) -> int:
                 finally:
                     camera.stop()
             result = job.result()
-    if not args.quiet:
+    if not quiet:
         _report(result)
     return exit_status(result.summary)
+
+
+def _say_event(args: argparse.Namespace, progress: Progress, event: dict[str, Any]) -> None:
+    progress.close()  # The bar comes back under the line.
+    if args.json:
+        say(json.dumps(event))
+    elif not args.quiet and event["event"] == "start":
+        say("Event {number} started at {start:.1f} s, {time_of_day}".format_map(event))
+    elif not args.quiet:
+        clip = f": {event['clip']}" if event["clip"] else ""
+        say("Event {number} ended at {end:.1f} s".format_map(event) + clip)
 
 
 def _preview(recording: "Recording", is_over: Callable[[], bool], progress: Progress) -> None:

@@ -1,5 +1,6 @@
 """The live window. It is Tk's, since OpenCV's hangs in a process that has loaded PyAV."""
 
+import math
 import time
 import tkinter as tk
 from collections.abc import Callable
@@ -20,6 +21,8 @@ REFRESH = 1 / 30  # Seconds between pictures, at least.
 # The window rests this many times as long as drawing took, to leave the cores to the recording.
 REST = 2
 NOTE_SECONDS = 3
+COUNTDOWN = 5  # Seconds to step out of view.
+OFFER_SECONDS = 20  # The countdown is offered over the picture for so long.
 
 
 class Window:
@@ -29,7 +32,7 @@ class Window:
         self._root, self._recording, self._is_over = root, recording, is_over
         self._shown: Separation | None = None
         self._size = (0, 0)
-        self._note, self._note_until = "", 0.0
+        self._note, self._note_until, self._back_until = "", 0.0, 0.0
         self._font = font.nametofont("TkDefaultFont")
         self._caption = self._font.metrics("linespace") + GAP // 2
 
@@ -53,6 +56,7 @@ class Window:
             ("+  More", ("plus", "equal", "KP_Add", "Up"), partial(self._tune, 1)),
             ("−  Less", ("minus", "KP_Subtract", "Down"), partial(self._tune, -1)),
             ("R  Relearn", ("r", "R"), self._relearn),
+            ("E  Empty room", ("e", "E"), partial(self._recording.relearn, COUNTDOWN)),
             ("S  Snapshot", ("s", "S", "space"), self._snapshot),
         ]
         for text, keys, action in controls:
@@ -88,6 +92,8 @@ class Window:
         )  # fmt: skip
         self._canvas.pack(fill="both", expand=True)
         self._canvas.bind("<Configure>", lambda event: self._arrange(event.width, event.height))
+        self._guide = tk.Label(self._canvas, background=AMBER, foreground=DARK, padx=GAP, pady=6)
+        self._guide.bind("<Button-1>", lambda _: self._recording.relearn(COUNTDOWN))
         self._photos = [tk.PhotoImage(master=root) for _ in PANELS]
         root.minsize(2 * PANEL_WIDTHS[0], PANEL_WIDTHS[0] // 2)
 
@@ -127,6 +133,7 @@ class Window:
             if latest is not None and latest is not self._shown and all(self._size):
                 self._draw(latest)
             self._describe(latest.time if latest else 0)
+            self._lead_out(latest.time if latest else 0)
             self._root.update_idletasks()
         finally:
             spent = time.perf_counter() - began
@@ -157,6 +164,26 @@ class Window:
             text=f"{'NO SIGNAL' if outage else '● REC'}  {clock}",
             foreground=AMBER if outage else RED,
         )
+
+    def _lead_out(self, seconds: float) -> None:
+        """Offer the countdown, then show it large enough to read from across the room."""
+        room, text, size = self._recording.room, "", 32
+        if (left := room.step_out) is not None:
+            text = f"Step out of view: {math.ceil(left)}" if left > 0 else "Stay out: learning"
+            self._back_until = seconds + NOTE_SECONDS
+        elif room.is_known and seconds < self._back_until:
+            if self._guide["text"] != (text := "Come back"):
+                self._root.bell()  # Whoever is out of view may not see the screen either.
+        elif not room.is_known and seconds < OFFER_SECONDS:
+            text, size = (
+                "In the picture? Press E and step out, so that the room is learnt empty",
+                12,
+            )
+        self._guide.configure(text=text, font=(self._font.actual("family"), size))
+        if text:
+            self._guide.place(relx=0.5, rely=1, y=-2 * GAP, anchor="s")
+        else:
+            self._guide.place_forget()
 
     def _tell(self, note: str) -> None:
         self._note, self._note_until = note, time.monotonic() + NOTE_SECONDS

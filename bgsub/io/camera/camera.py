@@ -25,6 +25,7 @@ from bgsub.io.sources.reader import scaled_size
 STALE = 0.4
 MAX_WAITING = 64  # The most frames that may wait, whatever their times.
 RETRY_PAUSES = (0.2, 0.5, 1.0, 2.0)  # Seconds before each new try; the last is repeated.
+MOST_LISTED = 1000  # Only so many of the latest outages are kept, for a recording of weeks.
 _POLL = 0.05
 _LAST_WAIT = 1.0  # Seconds that the reader gets to disconnect.
 
@@ -68,7 +69,8 @@ class Camera:
         self._link, self._name, self._warn = link, name, warn
         self._seconds, self._timeout = seconds, timeout
         self.dropped = self.resizes = 0
-        self.outages: list[Outage] = []
+        self.outages: deque[Outage] = deque(maxlen=MOST_LISTED)
+        self.silence = 0.0  # The seconds of all the outages that have ended.
         self.duration: float | None = None
         self.damage: str | None = None
 
@@ -237,6 +239,7 @@ class Camera:
                 self.dropped += 1
             if outage := self.outage:
                 outage.end = round(time, 3)
+                self.silence += time - outage.start
                 self._warn(f"{self._name}: is back after {monotonic() - self._heard:.1f} s")
             self._newest, self._heard = time, monotonic()
             self._changed.notify()

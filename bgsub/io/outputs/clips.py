@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bgsub.analysis.events import Event
-from bgsub.frames import Frame, Picture, Pixels
+from bgsub.frames import Frame, Picture
 from bgsub.imaging.pictures import resize
 from bgsub.io.images import write_image
 from bgsub.io.sound import add_sound
@@ -43,7 +43,7 @@ def _cut(
         for frame in frames:
             while waiting and frame.time >= waiting[0][1].start - PADDING:
                 number, event = waiting.popleft()
-                recording.append(_Clip(folder / f"{number:03}.mp4", event, frame.time, fps))
+                recording.append(_Clip(clip_path(folder, number), event, frame.time, fps))
             while recording and frame.time >= recording[0].event.end + PADDING:
                 yield recording[0].finish(frame.time)
                 recording.popleft()
@@ -67,7 +67,7 @@ class _Clip:
         picture = display.show(frame.picture)
         self.video.write(picture, frame.time)
         if frame.index == self.event.peak_frame:
-            write_image(self._path.with_suffix(".jpg"), _thumbnail(picture, self.event))
+            write_thumbnail(self._path, picture, self.event)
 
     def finish(self, end: float) -> tuple[Path, float, float]:
         end = min(end, self.event.end + PADDING)  # The next frame may come hours later.
@@ -76,9 +76,15 @@ class _Clip:
         return self._path, self._start, end
 
 
-def _thumbnail(picture: Picture, event: Event) -> Pixels:
+def clip_path(folder: Path, number: int) -> Path:
+    """Where the clip of an event goes. They are numbered from 1."""
+    return folder / f"{number:03}.mp4"
+
+
+def write_thumbnail(clip: Path, picture: Picture, event: Event) -> None:
+    """Save the picture of an event's peak beside its clip, with a box around what moves."""
     height, width = picture.shape
     zoom = min(1, THUMBNAIL_WIDTH / width)
     image = resize(picture, round(width * zoom), max(1, round(height * zoom))).array()
     marks.draw_boxes(image, (box.scaled(zoom, zoom) for box in event.marks))
-    return image
+    write_image(clip.with_suffix(".jpg"), image)

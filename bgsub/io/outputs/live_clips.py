@@ -1,0 +1,112 @@
+"""Clips of events as they happen, which begin with the seconds before them."""
+
+import os
+from collections import deque
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.frame import PictureType
+
+from bgsub.analysis.events import Event
+from bgsub.frames import Picture, Separation
+from bgsub.imaging.yuv import pad_to_even
+from bgsub.io.outputs import Output
+from bgsub.io.outputs.clips import write_thumbnail
+from bgsub.io.video import FOOTAGE, FRAGMENT_MICROSECONDS, TICKS_PER_SECOND
+from bgsub.io.write_queue import WriteQueue
+
+# Seconds between the frames at which a clip can begin. Fewer begin it closer to the time that was
+# asked for, and make it larger.
+KEYFRAME_SECONDS = 2.0
+_TICK = Fraction(1, TICKS_PER_SECOND)
+
+
+class _Coded(NamedTuple):
+    time: float
+    data: bytes
+
+
+class LiveClips(Output):
+    """Encodes every frame, and keeps the last `memory` seconds for a clip to begin with."""
+
+    def __init__(self, fps: float, memory: float) -> None:
+        self._fps, self._memory, self._queue = fps, memory, WriteQueue()
+        self._nowhere = av.open(os.devnull, "w", format="mp4")  # Each clip copies its stream.
+        self._stream = self._nowhere.add_stream("libx264", max(1, round(fps)))
+        self._groups: deque[list[_Coded]] = deque()  # Each begins with a keyframe.
+        self._clip: OutputContainer | None = None
+        self._zero = 0.0
+
+    def write(self, separation: Separation) -> None:
+        self._queue.submit(self._encode, separation.frame_picture, separation.time)
+
+    def begin(self, path: Path, time: float) -> None:
+        """Open a clip that has all frames from `time` on, and that survives a kill."""
+        self._queue.wait()
+        muxing = {"movflags": "hybrid_fragmented", "flush_packets": "1"}
+        muxing["frag_duration"] = str(FRAGMENT_MICROSECONDS)
+        self._clip = av.open(f"file:{path.absolute()}", "w", container_options=muxing)
+        self._clip.add_stream_from_template(self._stream)
+        groups = [group for group in self._groups if group[-1].time >= time]
+        groups = groups or [self._groups[-1]]
+        self._zero = groups[0][0].time
+        for group in groups:
+            for coded in group:
+                self._mux(coded, is_key=coded is group[0])
+
+    def end(self, path: Path, event: Event) -> None:
+        """Complete the open clip, which is at `path`, and give it a thumbnail."""
+        self._queue.wait()
+        assert self._clip is not None
+        self._clip.close()
+        self._clip, peak = None, max(0, event.peak_time - self._zero - 1e-4)
+        with av.open(f"file:{path.absolute()}") as clip:
+            clip.seek(round(peak * av.time_base))
+            frame = next(frame for frame in clip.decode(video=0) if frame.time >= peak)
+            write_thumbnail(path, Picture((frame.to_ndarray(format="rgb24"),)), event)
+
+    def close(self) -> None:
+        self._queue.close()
+        with self._nowhere, suppress(av.FFmpegError):  # The first fault is already on its way.
+            if self._clip is not None:
+                self._clip.close()
+
+    def _encode(self, picture: Picture, time: float) -> None:
+        planes, groups = pad_to_even(picture).planes, self._groups
+        packed = np.concatenate(planes, axis=None).reshape(-1, planes[0].shape[1])
+        frame = av.VideoFrame.from_numpy_buffer(packed, "yuv420p")
+        codec = self._stream.codec_context
+        if not groups:
+            self._configure(frame, picture)
+        if groups and time - groups[-1][0].time >= KEYFRAME_SECONDS:
+            frame.pict_type = PictureType.I
+        (packet,) = codec.encode(frame)
+        if packet.is_keyframe:
+            groups.append([])
+        groups[-1].append(coded := _Coded(time, bytes(packet)))
+        while groups[0][-1].time < time - self._memory:
+            groups.popleft()
+        if self._clip is not None:
+            self._mux(coded, is_key=packet.is_keyframe)
+
+    def _configure(self, frame: av.VideoFrame, picture: Picture) -> None:
+        codec, yuv = self._stream.codec_context, picture.yuv
+        assert yuv is not None
+        codec.width, codec.height, codec.thread_type = frame.width, frame.height, "SLICE"
+        codec.options = {**FOOTAGE.options, "tune": "zerolatency", "forced-idr": "1"}
+        codec.colorspace, codec.color_range = 1 if yuv.matrix == "bt709" else 6, 1 + yuv.full_range
+        codec.color_primaries, codec.color_trc = yuv.primaries, yuv.transfer
+        self._nowhere.start_encoding()
+
+    def _mux(self, coded: _Coded, *, is_key: bool) -> None:
+        assert self._clip is not None
+        packet = av.Packet(coded.data)
+        packet.stream, packet.time_base = self._clip.streams.video[0], _TICK
+        packet.pts = packet.dts = round((coded.time - self._zero) / _TICK)
+        packet.duration, packet.is_keyframe = round(TICKS_PER_SECOND / self._fps), is_key
+        self._clip.mux(packet)
