@@ -19,6 +19,7 @@ from bgsub.io.sources.joins import Joins, look_ahead
 from bgsub.io.video import LONGEST_FRAME, rewriting
 
 SAMPLE_RATE = 48_000
+BIT_RATE = 128_000  # Of each channel: enough to be edited and encoded once more.
 RUN_UP = 0.5  # Seconds that are decoded before a clip's start, so that the decoder has settled.
 DRIFT = 0.04  # Seconds that sound may be out of step. Fewer would click if timestamps jitter.
 # A gap of up to this many seconds is filled with silence. Hours of it would take long to encode.
@@ -145,6 +146,7 @@ def _merge(clip: Path, frames: Iterator[av.AudioFrame], layout: str) -> None:
     with rewriting(clip) as (shown, out):
         # The default coder of av 19 can loop for ever on a tone that follows digital silence.
         audio = out.add_stream("aac", SAMPLE_RATE, {"aac_coder": "fast"}, layout=layout)
+        audio.bit_rate = BIT_RATE * audio.channels
         sound = (packet for frame in chain(frames, [None]) for packet in audio.encode(frame))
         for packet in heapq.merge(shown, sound, key=lambda p: (p.dts or 0) * p.time_base):
             out.mux(packet)

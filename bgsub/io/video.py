@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, cast
@@ -33,6 +33,7 @@ class Encoding:
     options: Mapping[str, str]
     codec: str = "libx264"
     pixel_format: str = "yuv420p"
+    cores_per_thread: int = 3  # The decoder, the model and the other encoders want their share.
 
 
 def _x264(parameters: str) -> Encoding:
@@ -48,7 +49,7 @@ STEADY = _x264("qp=17:ipratio=2.2:cabac=1:weightp=1")
 # Black and white only. The quantiser is fine enough that no pixel crosses mid-gray.
 BINARY = _x264("qp=18")
 # ProRes 4444, which editors import with its alpha. This encoder is five times as fast as prores_ks.
-WITH_ALPHA = Encoding({"profile": "4"}, "prores_aw", "yuva444p10le")
+WITH_ALPHA = Encoding({"profile": "4"}, "prores_aw", "yuva444p10le", cores_per_thread=1)
 
 
 class VideoWriter:
@@ -122,7 +123,7 @@ class VideoWriter:
 
     def _encode(self, picture: Picture | Layer, time: float) -> None:
         if isinstance(picture, Layer):
-            yuv = replace(picture.yuv, matrix="bt709", full_range=False)  # What editors assume.
+            yuv = Yuv("bt709")  # What editors assume.
             frame = _with_alpha(picture, yuv)
         else:
             yuv, frame = picture.yuv or Yuv(), _as_frame(pad_to_even(picture))
@@ -143,8 +144,7 @@ class VideoWriter:
         codec.max_b_frames = 0
         codec.colorspace, codec.color_range = _MATRIX_CODES[yuv.matrix], 2 if yuv.full_range else 1
         codec.color_primaries, codec.color_trc = yuv.primaries, yuv.transfer
-        # The decoder, the model and the other encoders want their share of the cores.
-        codec.thread_count = min(4, max(1, threads.budget() // 3))
+        codec.thread_count = min(4, max(1, threads.budget() // self._encoding.cores_per_thread))
         codec.thread_type = "FRAME"
 
     def _pts(self, time: float) -> int:
@@ -196,7 +196,8 @@ def rewriting(
         ticks = ticks or round(1 / (written.time_base or 1))
         muxing = {"movflags": "faststart", "video_track_timescale": str(ticks)}
         with av.open(f"file:{path.absolute()}", "w", container_options=muxing) as out:
-            out.add_stream_from_template(written)
+            # Left to itself, the muxer would call ProRes 4444 a kind that has no alpha.
+            out.add_stream_from_template(written).codec_context.codec_tag = written.codec_tag
             # A packet goes to the stream with its own stream's index, which is 0 in both files.
             yield (packet for packet in source.demux() if packet.size), out
     old.unlink()
