@@ -76,9 +76,8 @@ class Steadier:
         # Where the flow has lost a fast thing, the neighbour shows the background. So a vote
         # against a masked cell counts only if it matches better than the background does.
         contrast = _distance(own, cv2.cvtColor(behind, cv2.COLOR_RGB2RGBA))
-        worthless = np.where((own[..., 3] > 0) & (contrast > NOISE), contrast, np.inf).clip(
-            max=MISMATCH
-        )
+        distinct = (own[..., 3] > 0) & (contrast > NOISE)
+        worthless = np.where(distinct, contrast.clip(max=MISMATCH), MISMATCH)
         votes, weights = own[..., 3].astype(np.float32), np.ones_like(contrast)
         for step in -1, 1:
             places = _places(size)[window]
@@ -105,11 +104,10 @@ class Steadier:
 
     def _count(self, votes: Pixels, window: Window, own: Mask) -> Mask:
         """The full-size mask, from the cells' votes and the detail of the frame's `own`."""
+        sides = zip(window, own.shape, self._voters[0].cells.shape[:2], strict=True)
         rows, columns = (
-            slice(part.start * side // cells, -(-part.stop * side // cells))
-            for part, side, cells in zip(
-                window, own.shape, self._voters[0].cells.shape, strict=False
-            )
+            slice(part.start * pixels // cells, -(-part.stop * pixels // cells))
+            for part, pixels, cells in sides
         )
         mask = np.zeros_like(own)
         part = own[rows, columns]
