@@ -79,6 +79,11 @@ KINDS = {
     "open gop.mp4": {"options": X264 | {"x264-params": "scenecut=0:b-adapt=0:open-gop=1"}},
     "intra refresh.mp4": {"options": X264 | {"x264-params": "intra-refresh=1"}},
     "hevc.mp4": {"codec": "libx265", "options": X265},
+    "layered hevc.mp4": {
+        "codec": "libx265",
+        "options": X265 | {"x265-params": X265["x265-params"] + ":temporal-layers=3"},
+    },
+    "fragments.mp4": {"muxer": {"movflags": "frag_keyframe+empty_moov"}},
     "vp9.webm": {"codec": "libvpx-vp9", "options": VP9},
     "mpeg4.avi": {"codec": "mpeg4", "options": FINE | {"bf": "2"}},
     "mjpeg.avi": {"codec": "mjpeg", "layout": "yuvj422p", "options": FINE},

@@ -10,6 +10,7 @@ import numpy as np
 from bgsub.errors import InputError
 from bgsub.frames import Pixels
 from bgsub.io.atomic import atomic_write
+from bgsub.io.sources.files import reading
 
 
 def save_arrays(path: Path, version: int, arrays: Mapping[str, Any]) -> None:
@@ -20,10 +21,8 @@ def save_arrays(path: Path, version: int, arrays: Mapping[str, Any]) -> None:
 
 def load_arrays(path: Path, version: int) -> dict[str, Pixels]:
     """Read a file of this version or an earlier one."""
-    try:
+    with reading(path):
         data = io.BytesIO(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
     try:
         with np.lib.npyio.NpzFile(data, allow_pickle=False) as archive:
             # NumPy gives bytes for a member that is no array, and may stop short of its checksum.

@@ -15,7 +15,7 @@ from bgsub.errors import InputError
 from bgsub.frames import Mask, Pixels
 from bgsub.io.camera.address import mistaken_address
 from bgsub.io.labels import gain_to_8_bits, is_jpeg, numbered_images, read_levels, to_8_bits
-from bgsub.io.sources.files import StrPath
+from bgsub.io.sources.files import StrPath, reading
 
 _NEAREST_LABEL = np.array([min(LABELS, key=lambda v: abs(v - i)) for i in range(256)], np.uint8)
 _TRUTH_FOLDERS = ("groundtruth", "ground_truth", "gt")
@@ -132,19 +132,14 @@ def _locate(path: Path) -> tuple[Path, Path]:
 
 
 def _contents(folder: Path) -> dict[str, Path]:
-    try:
+    with reading(folder):
         return {path.name.casefold(): path for path in folder.iterdir()}
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read ({error.strerror})") from None
 
 
 def _read_span(path: Path) -> tuple[int, int]:
     """The first and the last scored frame."""
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(1000)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
+    with reading(path), path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(1000)
     numbers = re.fullmatch(r"\s*(\d+)[\s,;]+(\d+)\s*", text)
     if not numbers or int(numbers[1]) > int(numbers[2]):
         raise InputError(

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import (
     BrokenExecutor,
@@ -15,10 +16,9 @@ from concurrent.futures import (
     ProcessPoolExecutor,
     ThreadPoolExecutor,
 )
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from multiprocessing.connection import Connection
-from queue import Empty, SimpleQueue
 from typing import ParamSpec, TypeVar
 
 from bgsub import threads
@@ -42,50 +42,45 @@ def default_jobs() -> int:
     return max(1, min(threads.budget(), int(available_memory() // JOB_BYTES)))
 
 
-class LocalWorkers(Executor):
+class LocalWorkers(ThreadPoolExecutor):
     """Processes that share the thread budget. A crash fails one job, and a new process takes over.
 
-    A single ProcessPoolExecutor would fail every job in it. Shutting down stops the running jobs.
+    A pool of processes, Python's or loky's, would fail every job in it. So each has a pool of its
+    own, and a thread that waits for it. Shutting down stops the running jobs.
     """
 
     def __init__(self, count: int) -> None:
-        self._threads_each = max(1, threads.budget() // count)
-        self._lifeline, self._hold = multiprocessing.Pipe(duplex=False)
-        self._dispatchers = ThreadPoolExecutor(count, thread_name_prefix="bgsub-batch")
-        self._idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
+        super().__init__(count, "bgsub-batch")
+        lifeline, self._hold = multiprocessing.Pipe(duplex=False)
+        spawn = multiprocessing.get_context("spawn")  # A fork would copy locks that threads hold.
+        setup = max(1, threads.budget() // count), lifeline
+        self._new_worker = partial(ProcessPoolExecutor, 1, spawn, _start_worker, setup)
+        self._idle = deque(self._new_worker() for _ in range(count))
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        def dispatch() -> T:
-            worker = self._take_worker()
-            if sys.platform != "win32":  # A starting worker inherits this, and so ignores Ctrl-C.
-                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            future = worker.submit(_stoppable, partial(fn, *args, **kwargs))
-            if isinstance(future.exception(), BrokenExecutor):
-                worker.shutdown()
-                raise BgsubError("its worker process crashed or was killed, perhaps for memory")
-            self._idle.put(worker)
-            return future.result()
-
-        return self._dispatchers.submit(dispatch)
+        return super().submit(self._dispatch, partial(fn, *args, **kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        self._dispatchers.shutdown(wait=False, cancel_futures=True)
-        self._dismiss_idle()
+        super().shutdown(wait=False, cancel_futures=True)
         self._hold.close()
-        self._dispatchers.shutdown()
-        self._dismiss_idle()
-        self._lifeline.close()
+        super().shutdown()
+        for worker in self._idle:
+            worker.shutdown()
 
-    def _dismiss_idle(self) -> None:
-        with suppress(Empty):
-            while True:
-                self._idle.get_nowait().shutdown()
-
-    def _take_worker(self) -> ProcessPoolExecutor:
-        with suppress(Empty):
-            return self._idle.get_nowait()
-        spawn = multiprocessing.get_context("spawn")  # A fork would copy locks that threads hold.
-        return ProcessPoolExecutor(1, spawn, _start_worker, (self._threads_each, self._lifeline))
+    def _dispatch(self, job: Callable[[], T]) -> T:
+        if sys.platform != "win32":  # A starting worker inherits this, and so ignores Ctrl-C.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        worker = self._idle.pop()
+        try:
+            return worker.submit(_stoppable, job).result()
+        except BrokenExecutor:
+            worker.shutdown()
+            worker = self._new_worker()
+            raise BgsubError(
+                "its worker process crashed or was killed, perhaps for memory"
+            ) from None
+        finally:
+            self._idle.append(worker)
 
 
 def _start_worker(budget: int, lifeline: Connection) -> None:

@@ -6,16 +6,16 @@ so the number of threads never changes a digit.
 
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from bgsub import threads
-
-T = TypeVar("T")
+from bgsub.lowrank.matrix import Floats
 
 FEWEST_ENTRIES = 2**15  # Below this, a block's calls cost more than its arithmetic.
 CACHED_ENTRIES = 2**17  # Above this, a block no longer fits in the core's own cache.
@@ -41,21 +41,22 @@ def thread_count(columns: int, width: int) -> int:
     return 1 if count < 3 else min(threads.budget(), max(2, count // BLOCKS_PER_THREAD))
 
 
-@contextmanager
-def sweep(function: Callable[[slice], T], columns: int, width: int) -> Iterator[Iterator[T]]:
-    """Give `function`'s result for each block, in order. No thread outlives the context."""
-    blocks = (slice(start, min(start + width, columns)) for start in range(0, columns, width))
+def sweep(
+    visit: Callable[[slice], Sequence[Any] | None], shape: tuple[int, ...], at_least: int = 1
+) -> list[Floats]:
+    """Call `visit` on every block of a matrix of this shape. Gives the sums of what it returns."""
+    columns, width = shape[1], block_width(shape, at_least)
+    spans = (slice(start, min(start + width, columns)) for start in range(0, columns, width))
     if (workers := thread_count(columns, width)) == 1:
-        yield map(function, blocks)
+        results = (visit(span) for span in spans)
     else:
-        with closing(threads.ordered_map(function, blocks, workers=workers, ahead=workers)) as done:
-            yield done
-
-
-def for_each(function: Callable[[slice], None], shape: tuple[int, ...]) -> None:
-    """Call `function` on every block of a matrix of this shape."""
-    with sweep(function, shape[1], block_width(shape)) as results:
-        list(results)
+        results = threads.ordered_map(visit, spans, workers=workers, ahead=workers)
+    with closing(results):  # No thread outlives an error.
+        sums: list[Floats] = [np.asarray(part, np.float64) for part in next(results) or ()]
+        for parts in results:
+            for total, part in zip(sums, parts or (), strict=True):
+                total += part
+    return sums
 
 
 @lru_cache(1)

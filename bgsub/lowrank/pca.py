@@ -166,7 +166,7 @@ def _deviations(matrix: NDArray[Any], mean: Floats) -> Floats:
         variance = np.einsum("ij,ij->i", block, block) / max(1, matrix.shape[1] - 1)
         deviations[rows] = np.where(spread, spread * np.sqrt(variance), np.abs(mean[rows]))
 
-    blocks.for_each(visit, matrix.shape[::-1])
+    blocks.sweep(visit, matrix.shape[::-1])
     deviations[deviations == 0] = 1
     return deviations
 
@@ -181,12 +181,11 @@ def _spectrum(
         return Spectrum(values, vectors)
 
     def measure(probe: Gram | Sketch) -> Spectrum:
-        def visit(span: slice) -> Floats:
+        def visit(span: slice) -> list[Floats]:
             block = read(span)
-            return probe.summarize(block, np.empty(block.shape))
+            return [probe.summarize(block, np.empty(block.shape))]
 
-        with blocks.sweep(visit, columns, blocks.block_width(shape, rows)) as summaries:
-            return probe.spectrum(sum(summaries, next(summaries)))
+        return probe.spectrum(*blocks.sweep(visit, shape, rows))
 
     found = measure(Gram(np.empty((rows, 0))))
     if dtype == np.float64 and found.values[0] > WELL_CONDITIONED * found.values[max_rank - 1]:
@@ -207,7 +206,7 @@ def _right_vectors(
     def visit(span: slice) -> None:
         found[:, span] = weights @ read(span)
 
-    blocks.for_each(visit, shape)
+    blocks.sweep(visit, shape)
     if conditioned:
         return found.T
     # Dividing by a singular value near zero would give noise, and QR gives orthonormal columns.

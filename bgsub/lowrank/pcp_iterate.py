@@ -101,7 +101,7 @@ class Iterate:
             if self._shift:
                 self._M[:, columns] = shifted(self._M[:, columns], -self._shift)
 
-        blocks.for_each(visit, self._W.shape)
+        blocks.sweep(visit, self._W.shape)
         return self._M, self._W
 
     def _scalars(self) -> Floats:
@@ -133,14 +133,9 @@ class Iterate:
             sums = admm.step(block, scalars, svt, target, L) if svt else np.vdot(target, target)
             if keep_low_rank:
                 M[:, columns] = L
-            return probe.summarize(target, scratch), np.array(sums, np.float64)
+            return probe.summarize(target, scratch), sums
 
-        with blocks.sweep(visit, W.shape[1], blocks.block_width(W.shape, probe.width)) as results:
-            summary, sums = next(results)
-            summary = summary.astype(np.float64, copy=False)
-            for more_summary, more_sums in results:
-                summary += more_summary
-                sums += more_sums
+        summary, sums = blocks.sweep(visit, W.shape, probe.width)
         self._holds_M = not keep_low_rank
         return probe.spectrum(summary), sums
 

@@ -14,7 +14,7 @@ UNREAD = {
     14: "ICtCp", 15: "IPT", 16: "YCgCo-R", 17: "YCgCo-R",
 }  # fmt: skip
 WIDE_GAMUTS = (BT2020, 11, 12)  # The last two are the primaries of P3.
-HDR: dict[int, Literal["pq", "hlg"]] = {16: "pq", 18: "hlg"}
+HDR = PQ, HLG = 16, 18  # Transfer curves.
 # Of matrices, primaries and transfers alike, 0, 2 and 3 say nothing, and higher codes are garbage.
 _MEANINGFUL = frozenset({1, *range(4, 23)})
 
@@ -26,9 +26,6 @@ class Tags(NamedTuple):
     primaries: int
     transfer: int
     range: int
-
-
-UNTAGGED = Tags(0, 0, 0, 0)
 
 
 def tags_of(video: VideoFrame | VideoCodecContext) -> Tags:

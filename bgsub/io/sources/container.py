@@ -10,7 +10,7 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from bgsub.errors import InputError
-from bgsub.io.sources.files import is_video
+from bgsub.io.sources.files import check_file, is_video
 from bgsub.io.sources.reader import MAX_PIXELS, check_size
 
 Packet: TypeAlias = "av.Packet[Any]"
@@ -30,10 +30,10 @@ _OPTIONS = {
 _LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 
 
-def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
+def open_video(path: Path, options: Mapping[str, str] = {}) -> tuple[InputContainer, VideoStream]:
     """The open file and its main video stream. The caller closes it."""
     try:
-        container = open_input(f"file:{path.absolute()}")
+        container = open_input(f"file:{path.absolute()}", options)
     except av.FFmpegError:
         raise InputError(f"{path}: {_why_unreadable(path)}") from None
     try:
@@ -66,11 +66,7 @@ def main_stream(path: Path | str, container: InputContainer) -> VideoStream:
 
 
 def _why_unreadable(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            head = file.read(512)
-    except OSError as error:
-        return f"cannot be read ({error.strerror}); check that it is still there"
+    head = check_file(path)
     if head[4:8] in (b"ftyp", b"mdat", b"wide"):
         return (
             "the recording is incomplete (no index, or moov atom); "

@@ -63,6 +63,7 @@ class Decoding:
         key, phase = self.keyframe, 0 if step == 1 else int(start.value)
         awaited: dict[int | None, Slot] = {}
         keyframes: dict[int | None, int] = {}
+        may_skip = _marks_unneeded_frames(self._codec)
 
         def feed() -> Iterator[Packet]:
             for slot in self._from(slots, key):
@@ -72,7 +73,7 @@ class Decoding:
                     awaited[index] = slot
                 elif self._intra:
                     continue
-                if self._codec.name == "h264":  # In HEVC, higher layers may need such frames.
+                if may_skip:
                     self._codec.skip_frame = "DEFAULT" if wanted else "NONREF"
                 if slot.packet.is_keyframe:
                     keyframes[index] = slot.number
@@ -159,6 +160,13 @@ def first_frame(codec: VideoCodecContext, packets: Iterable[Packet]) -> VideoFra
             for frame in codec.decode(packet):
                 return frame
     return None
+
+
+def _marks_unneeded_frames(codec: VideoCodecContext) -> bool:
+    """Whether no frame depends on a "non-reference" one. In HEVC, a higher temporal layer may."""
+    header = codec.extradata or b""  # An hvcC box gives the number of layers.
+    one_layer = len(header) > 21 and header[0] == 1 and header[21] >> 3 & 7 == 1
+    return codec.name == "h264" or (codec.name == "hevc" and one_layer)
 
 
 def _is_keyframe(frame: VideoFrame) -> bool:

@@ -4,6 +4,8 @@ import os
 import re
 import stat
 from collections import Counter
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bgsub.errors import InputError
@@ -55,14 +57,10 @@ def check_file(path: Path) -> bytes:
             f"{address}: addresses are not read; "
             "save it to a file first, or use `bgsub live` for a stream"
         )
-    try:
+    with reading(path):
         if regular := stat.S_ISREG(path.stat().st_mode):
             with path.open("rb") as file:
-                head = file.read(8)
-    except (FileNotFoundError, ValueError):
-        raise InputError(f"{path}: no such file or folder; check the path") from None
-    except OSError as error:
-        raise _inaccessible(path, error) from None
+                head = file.read(512)
     if not regular:
         raise InputError(
             f"{path}: not a regular file, and footage is read more than once; "
@@ -75,11 +73,8 @@ def check_file(path: Path) -> bytes:
 
 def images_in(folder: Path) -> list[Path]:
     """The frames in a folder, in natural order, without hidden files and stray pictures."""
-    try:
-        with os.scandir(folder) as entries:
-            files = [Path(e) for e in entries if not e.name.startswith(".") and not e.is_dir()]
-    except OSError as error:
-        raise _inaccessible(folder, error) from None
+    with reading(folder), os.scandir(folder) as entries:
+        files = [Path(e) for e in entries if not e.name.startswith(".") and not e.is_dir()]
     images = sorted(filter(is_image, files), key=lambda path: natural_key(path.name))
     if not images:
         advice = "check the path, or convert them" if files else "check the path"
@@ -103,5 +98,14 @@ def images_in(folder: Path) -> list[Path]:
     return [path for path in images if path.stem in numbered or path.stem in copied]
 
 
-def _inaccessible(path: Path, error: OSError) -> InputError:
-    return InputError(f"{path}: cannot be read ({error.strerror}); check its path and permissions")
+@contextmanager
+def reading(path: Path) -> Generator[None, None, None]:
+    """Turn a failure to read `path` into an error for the user."""
+    try:
+        yield
+    except (FileNotFoundError, ValueError):  # The latter is for a name that no file can have.
+        raise InputError(f"{path}: no such file or folder; check the path") from None
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be read ({error.strerror}); check its path and permissions"
+        ) from None

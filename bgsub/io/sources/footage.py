@@ -12,6 +12,8 @@ import numpy as np
 from bgsub.errors import InputError
 from bgsub.frames import Frame, Picture, Pixels, VideoInfo
 from bgsub.imaging.pictures import resize, to_gray
+from bgsub.io import sources
+from bgsub.io.sources.arrays import ArrayReader, NpyReader
 from bgsub.io.sources.files import (
     TIFF_SIGNATURES,
     UNREAD_SUFFIXES,
@@ -51,7 +53,6 @@ def open_source(
 
 
 def _reader(what: StrPath | Iterable[StrPath] | Pixels, gray: bool) -> Reader:
-    # Each decoder is imported only when needed, since together they take longer than a short clip.
     if isinstance(what, str | os.PathLike):
         if not os.fspath(what):  # Path would take it for the current folder.
             raise InputError("the input's name is empty; give the path of a video or a folder")
@@ -59,8 +60,6 @@ def _reader(what: StrPath | Iterable[StrPath] | Pixels, gray: bool) -> Reader:
     if isinstance(what, Iterator):  # As from Path.glob.
         what = list(what)
     if isinstance(what, np.ndarray) or not all(isinstance(p, str | os.PathLike) for p in what):
-        from bgsub.io.sources.arrays import ArrayReader
-
         return ArrayReader(what)
     paths = sorted(map(Path, what), key=natural_key)
     if not paths:
@@ -72,43 +71,30 @@ def _reader(what: StrPath | Iterable[StrPath] | Pixels, gray: bool) -> Reader:
             check_file(path)
         if not is_image(path):
             raise InputError(f"{path}: not an image, so no part of a sequence; give it on its own")
-    from bgsub.io.sources.stills import StillsReader
-
-    return StillsReader(str(paths[0].parent / f"{paths[0].name} to {paths[-1].name}"), paths)
+    name = paths[0].parent / f"{paths[0].name} to {paths[-1].name}"
+    return sources.stills.StillsReader(str(name), paths)
 
 
 def _path_reader(path: Path, gray: bool) -> Reader:
     if os.path.isdir(path):  # noqa: PTH112 (as above)
-        from bgsub.io.sources.stills import StillsReader
-
-        return StillsReader(str(path), images_in(path))
+        return sources.stills.StillsReader(str(path), images_in(path))
     head = check_file(path)
     if head.startswith(b"\x93NUMPY"):
-        from bgsub.io.sources.arrays import NpyReader
-
         return NpyReader(path)
     if head.startswith(TIFF_SIGNATURES):
-        from bgsub.io.sources.tiff import TiffReader
-
-        return TiffReader(path)
+        return sources.tiff.TiffReader(path)
     if path.suffix.lower() in UNREAD_SUFFIXES:  # FFmpeg would find stray pictures in some.
         raise InputError(
             f"{path}: {path.suffix} is a format that bgsub does not read; "
             "export it as a video, a TIFF stack or images"
         )
     if is_image(path):
-        from bgsub.io.sources.stills import StillsReader, animation_format
-
-        animated = animation_format(path)
+        animated = sources.stills.animation_format(path)
         if animated is None:
-            return StillsReader(str(path), [path])
+            return sources.stills.StillsReader(str(path), [path])
         if animated not in ("PNG", "GIF"):
-            from bgsub.io.sources.animation import AnimationReader
-
-            return AnimationReader(path)
-    from bgsub.io.sources.video import VideoReader
-
-    return VideoReader(path, gray)
+            return sources.animation.AnimationReader(path)
+    return sources.video.VideoReader(path, gray)
 
 
 class Footage:

@@ -1,14 +1,12 @@
 """Bring HDR and wide-gamut video to the standard colours that screens and our outputs assume."""
 
 from functools import cache
-from typing import Literal
 
 import numpy as np
 
 from bgsub.frames import Floats, Pixels
+from bgsub.io.sources.colour import HDR, HLG, PQ
 from bgsub.jit import kernel
-
-Transfer = Literal["pq", "hlg", "gamma"]
 
 # ITU-R BT.2408 puts a white surface at 203 cd/m², and HLG is graded for a peak of 1000.
 _WHITE, _HLG_PEAK = 203.0, 1000.0
@@ -27,24 +25,24 @@ _SHIFT = 3
 _TOP = (1 << 16 - _SHIFT) - 1
 
 
-def to_standard(image: Pixels, transfer: Transfer, primaries: int) -> Pixels:
+def to_standard(image: Pixels, transfer: int, primaries: int) -> Pixels:
     """Tone-map (H, W, 3) uint16 R'G'B' to bt709 primaries and gamma, keeping the type."""
     result = np.empty(image.shape, np.uint16)
     matrix = np.array(_TO_BT709.get(primaries, np.eye(3)), np.float32)
-    knee = np.float32(1 if transfer == "gamma" else _KNEE)
+    knee = np.float32(_KNEE if transfer in HDR else 1)
     _tone_map(np.ascontiguousarray(image), *_tables(transfer), matrix, knee, result)
     return result
 
 
 @cache
-def _tables(transfer: Transfer) -> tuple[Floats, Floats, Pixels]:
+def _tables(transfer: int) -> tuple[Floats, Floats, Pixels]:
     """Signal to light (BT.2100); √luminance to the display's gain; √light to signal."""
     x = np.linspace(0, 1, _TOP + 1)
-    if transfer == "pq":
+    if transfer == PQ:
         root = x ** (1 / 78.84375)
         light = ((root - 0.8359375).clip(0) / (18.8515625 - 18.6875 * root)) ** (16384 / 2610)
         gain = np.full_like(x, 10000 / _WHITE)
-    elif transfer == "hlg":
+    elif transfer == HLG:
         upper = (np.exp((x - 0.55991073) / 0.17883277) + 0.28466892) / 12
         light = np.where(x <= 0.5, x**2 / 3, upper)
         gain = (x**2) ** 0.2 * _HLG_PEAK / _WHITE

@@ -10,6 +10,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from av.video.stream import VideoStream
 
 from bgsub.frames import Picture, Pixels, Yuv
+from bgsub.io import sources
 from bgsub.io.sources import colour
 from bgsub.io.sources.pixels import Orientation
 
@@ -23,9 +24,7 @@ class Converter:
     `declared` are the container's colour tags. `white` is as in `VideoInfo`.
     """
 
-    def __init__(
-        self, first: VideoFrame, gray: bool, declared: colour.Tags = colour.UNTAGGED
-    ) -> None:
+    def __init__(self, first: VideoFrame, gray: bool, declared: colour.Tags) -> None:
         name, depth = first.format.name, max(part.bits for part in first.format.components)
         self._orientation = _orientation(first)
         self._interlaced = first.interlaced_frame
@@ -75,11 +74,7 @@ class Converter:
             dtype = {"gray": "u1", "rgb24": "3u1", "rgb48le": "3u2", "grayf32le": "f4"}
             planes = [_plane(frame, 0, dtype.get(self._format, "u2"))]
         if self._tone_mapped:
-            from bgsub.io.sources.hdr import to_standard  # Other video needs no numba.
-
-            planes = [
-                to_standard(planes[0], colour.HDR.get(tags.transfer, "gamma"), tags.primaries)
-            ]
+            planes = [sources.hdr.to_standard(planes[0], tags.transfer, tags.primaries)]
         if self._interlaced:
             planes = [_deinterlace(plane) for plane in planes]
         return Picture(tuple(map(self._orientation.apply, planes)), self._yuv)

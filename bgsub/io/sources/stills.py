@@ -15,6 +15,7 @@ from PIL import ExifTags, Image
 from bgsub.errors import InputError
 from bgsub.frames import Picture, Pixels
 from bgsub.imaging.pictures import to_gray
+from bgsub.io import sources
 from bgsub.io.sources.files import TIFF_SIGNATURES
 from bgsub.io.sources.pixels import Orientation, plain
 from bgsub.io.sources.position import Position
@@ -77,9 +78,7 @@ def read_still(path: Path) -> Pixels:
     if not head:
         raise Damaged("is empty")
     if not data:
-        from bgsub.io.sources.tiff import read_tiff_still
-
-        return read_tiff_still(path)
+        return sources.tiff.read_tiff_still(path)
 
     with as_damage(), _open(path, data) as image:
         if _is_animated(image):

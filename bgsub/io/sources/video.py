@@ -1,7 +1,7 @@
 """Video files, GIFs and anything else that FFmpeg decodes."""
 
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from copy import copy
 from datetime import datetime, timedelta
 from functools import partial
@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
 
+from av.video.codeccontext import VideoCodecContext
 from av.video.reformatter import VideoReformatter
 
 from bgsub.errors import InputError
@@ -28,6 +29,8 @@ _MAX_THREADS = 8
 # A file this many times smaller than its first packets and its duration suggest has long pauses,
 # so its packets are counted. A lower factor catches shorter pauses, and counts more files in vain.
 _SPARSE = 10
+# On opening, FFmpeg decodes a few frames. Of H.264 in MP4, that tells it only the decoder's delay.
+_NO_PROBING = {"skip_frame": "all"}
 
 
 class VideoReader(Reader):
@@ -58,20 +61,23 @@ class VideoReader(Reader):
                 self.count = len(opening) + sum(1 for _ in listed)
             self._scheduled = can_schedule(stream, first, opening)
             self._reorder_depth = 0 if is_intra(stream.codec_context) else REORDER_DEPTH
+            is_mp4, codec = container.format.name.startswith("mov"), stream.codec_context
+            self._options = _NO_PROBING if is_mp4 and codec.name == "h264" else {}
+            self._delay = codec.reorder_depth
             self._use_dts = container.format.name == "avi"  # It stores no other timestamps.
             self._first_stamp, self._size = first.pts, (first.width, first.height)
             self._beginning = Keyframe(0, 0, Clock(container, stream, self.fps, pauses=True))
         self._keyframe: Keyframe | None = None
 
     def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
-        searching = self._keyframe is None and not self._scheduled
+        opening = self._keyframe is None  # The first pass only looks for the first frames.
+        searching = opening and not self._scheduled
         keyframe = self._keyframe = self._keyframe or self._last_keyframe_before(start)
-        threads, latest = min(budget(), _MAX_THREADS), -1
-        reformatter = VideoReformatter()
+        threads = 1 if opening and not start.value else min(budget(), _MAX_THREADS)
+        latest, reformatter = -1, VideoReformatter()
         while True:
-            container, stream = open_video(self.paths[0])
-            with container, closing(packets(self.paths[0], container, stream, faults)) as listed:
-                decoding = Decoding(stream.codec_context, keyframe, threads, faults)
+            with self._reopened(faults) as (codec, listed):
+                decoding = Decoding(codec, keyframe, threads, faults)
                 if self._scheduled:
                     frames = decoding.scheduled(self._slots(listed), start, step)
                 else:
@@ -96,15 +102,22 @@ class VideoReader(Reader):
             return self._began and self._began + timedelta(seconds=time)
         return None
 
+    @contextmanager
+    def _reopened(self, faults: list[str]) -> Iterator[tuple[VideoCodecContext, Iterable[Packet]]]:
+        container, stream = open_video(self.paths[0], self._options)
+        with container, closing(packets(self.paths[0], container, stream, faults)) as listed:
+            if self._options:
+                stream.codec_context.reorder_depth = self._delay
+            yield stream.codec_context, listed
+
     def _slots(self, listed: Iterable[Packet]) -> Iterable[Slot]:
         return schedule(listed, copy(self._beginning.clock), self._first_stamp, self._reorder_depth)
 
     def _last_keyframe_before(self, start: Position) -> Keyframe:
         found = self._beginning
         if self._scheduled and start.value:
-            container, stream = open_video(self.paths[0])
-            with container:
-                for slot in self._slots(packets(self.paths[0], container, stream, [])):
+            with self._reopened([]) as (_, listed):
+                for slot in self._slots(listed):
                     if slot.index and start.reached(slot.index, slot.time):
                         break
                     if slot.index and slot.packet.is_keyframe:
