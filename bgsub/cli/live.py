@@ -8,7 +8,7 @@ import signal
 import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from bgsub.io.results import Result
     from bgsub.jobs.live import Recording
 
-_BEFORE = 2.0
+_BEFORE = 2.0  # Seconds of a clip before its event. More show more of how it came about.
 _PATIENCE = 3.0  # Seconds of waiting after which the user is told what for.
 
 
@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("what counts as foreground").add_argument
     add("--countdown", type=positive, metavar="SECONDS",
-        help="give me this long to step out of view, then learn the empty room")
+        help="wait this long while you step out of view, then learn the empty room")
     add("--hold", type=positive, metavar="SECONDS",
         help="how long something that stops stays foreground (default: 60, or for ever once "
              "the empty room is known)")
@@ -70,8 +70,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    address = parse_address(args.camera)
-    options, quiet = Options.among(vars(args)), args.quiet or args.json
+    address, options = parse_address(args.camera), Options.among(vars(args))
+    quiet = args.quiet or args.json
     if args.countdown and args.reference:
         raise InputError("--countdown and --reference both give the empty room; choose one")
     share_cores(budget())
@@ -81,13 +81,13 @@ def execute(args: argparse.Namespace) -> int:
     from bgsub.jobs.outputs import RAW
 
     write = parse_outputs(args.write or ())
+    if args.events_only or args.before is not None:
+        write += ("clips",)
     if not args.events_only:
-        write = RAW, *(DEFAULT_OUTPUTS if args.write is None else write)
-    before = args.before
-    if before is None and (args.events_only or "clips" in write):
-        before = _BEFORE
+        write += (RAW, *(DEFAULT_OUTPUTS if args.write is None else ()))
 
-    with closing(Progress(quiet=args.quiet)) as progress:
+    with ExitStack() as cleanup:
+        progress = cleanup.enter_context(closing(Progress(quiet=args.quiet)))
         link = connect(address, args.timeout)
         with _if_slow(progress, "getting ready; the first start takes longest, since it compiles"):
             warm_up()  # Before a stream is read, or it would pile up meanwhile.
@@ -96,27 +96,24 @@ def execute(args: argparse.Namespace) -> int:
                 link, address.name, seconds=args.seconds, scale=options.scale,
                 timeout=args.timeout, warn=progress.warn,
             )  # fmt: skip
-        with closing(camera):
-            warm_up(*camera.full_size)
-            with _on_signals(camera.stop), ThreadPoolExecutor(1, "bgsub-live") as thread:
-                recording = Recording(camera, args.output, address.label, options, args.hold)
-                (progress.notice if quiet else say)(
-                    "Recording {}, {}x{}, to {}; Ctrl-C ends it".format(
-                        address.name, *camera.full_size, recording.folder
-                    )
-                )
-                if args.countdown:
-                    recording.relearn(args.countdown)
-                listener = partial(_say_event, args, progress)
-                job = thread.submit(recording.record, write, before, progress, listener)
-                try:
-                    if not args.no_preview:
-                        _preview(recording, job.done, progress)
-                    while not job.done():  # On Windows, a wait without an end holds Ctrl-C back.
-                        wait([job], 0.2)
-                finally:
-                    camera.stop()
-            result = job.result()
+        cleanup.callback(camera.close)
+        warm_up(*camera.full_size)
+        cleanup.enter_context(_on_signals(camera.stop))
+        recording = Recording(camera, args.output, address.label, options, args.hold)
+        if args.countdown:
+            recording.relearn(args.countdown)
+        tell, (width, height) = progress.notice if quiet else say, camera.full_size
+        tell(f"Recording {address.name}, {width}x{height}, to {recording.folder}; Ctrl-C ends it")
+        thread = cleanup.enter_context(ThreadPoolExecutor(1, "bgsub-live"))
+        cleanup.callback(camera.stop)
+        before = _BEFORE if args.before is None else args.before
+        listener = partial(_say_event, args, progress)
+        job = thread.submit(recording.record, write, before, progress, listener)
+        if not args.no_preview:
+            _preview(recording, job.done, progress)
+        while not job.done():  # On Windows, a wait without an end holds Ctrl-C back.
+            wait([job], 0.2)
+    result = job.result()
     if not quiet:
         _report(result)
     return exit_status(result.summary)

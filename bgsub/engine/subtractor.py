@@ -9,7 +9,7 @@ from typing import Any, Never, Self
 import cv2
 import numpy as np
 
-from bgsub.engine.mog2_settings import HISTORY, VAR_THRESHOLD, Mog2Settings, no_such
+from bgsub.engine.mog2_settings import HOLD, Mog2Settings, no_such
 from bgsub.engine.online import OnlineSeparator
 from bgsub.engine.saved import FORMAT, from_arrays, to_arrays
 from bgsub.errors import BgsubError, InputError
@@ -62,11 +62,13 @@ class Subtractor(Mog2Settings):
             raise TypeError(no_such(min(unknown)))
         if (history and hold is not None) or (varThreshold and sensitivity is not None):
             raise InputError("history sets hold, and varThreshold sensitivity; give one of a pair")
-        self.setHistory(history or HISTORY)  # In OpenCV too, 0 means the default.
-        self.setVarThreshold(varThreshold or VAR_THRESHOLD)
+        self.fps, self.hold = fps, HOLD if hold is None else hold
+        self.sensitivity = 1 if sensitivity is None else sensitivity
+        if history:  # In OpenCV too, 0 means the default.
+            self.setHistory(history)
+        if varThreshold:
+            self.setVarThreshold(varThreshold)
         self.setDetectShadows(detectShadows)
-        self.fps, self.hold = fps, self.hold if hold is None else hold
-        self.sensitivity = self.sensitivity if sensitivity is None else sensitivity
         self._check_settings()
         self._separator = OnlineSeparator()
         self._last: tuple[Floats, Pose, np.dtype[np.generic]] | None = None

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
 from bgsub.analysis.events import Event
@@ -33,6 +34,7 @@ class EventLog(Output):
             writer.motion, min_length=options.min_event, merge_gap=options.merge_gap
         )
         self.count = 0
+        self._time_of_day: datetime | None = None
         self._append(EventRow._fields)
         self._clips = None
         if before is not None:
@@ -54,10 +56,11 @@ class EventLog(Output):
             self._clips.close()
 
     def _note(self, kind: str, event: Event) -> None:
-        row = EventRow.of(event, self._writer.footage.time_of_day(event.first_frame, event.start))
-        self.count += kind == "start"
-        clip = clip_path(self._writer.path("clips"), self.count)
-        facts = row._asdict()
+        if kind == "start":
+            self.count += 1
+            self._time_of_day = self._writer.footage.time_of_day(event.first_frame, event.start)
+        row = EventRow.of(event, self._time_of_day)
+        facts, clip = row._asdict(), clip_path(self._writer.path("clips"), self.count)
         if kind == "start":
             facts = {name: facts[name] for name in ("start", "first_frame", "time_of_day")}
             if self._clips:

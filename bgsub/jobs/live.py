@@ -76,8 +76,8 @@ class Recording:
         self.camera, self.sensitivity = camera, options.sensitivity
         self.latest: Separation | None = None
         self.rate = 0.0
-        self._options = options = replace(options, scale=1)
-        self._writer = OutputWriter(folder / RAW, camera, options, watched, folder, zones)
+        self._options = replace(options, scale=1)
+        self._writer = OutputWriter(folder / RAW, camera, self._options, watched, folder, zones)
         self._separator = OnlineSeparator(sensitivity=options.sensitivity)
         self.room = Room(self._separator, hold, reference, folder / "empty.png")
         self._countdown: float | None = None
@@ -85,7 +85,7 @@ class Recording:
         self._snapshots = 0
 
     def record(
-        self, write: Sequence[str], before: float | None, observer: Observer, listener: Listener
+        self, write: Sequence[str], before: float, observer: Observer, listener: Listener
     ) -> Result:
         """Go on until the camera ends or is stopped, then complete the files.
 
@@ -96,7 +96,7 @@ class Recording:
         wanted = dict.fromkeys([*write, *self._options.implied_outputs])
         names = [each for each in wanted if each not in ("events", "clips", "review")]
         with writing_to(self.folder):
-            events = EventLog(self._writer, before, listener)
+            events = EventLog(self._writer, before if "clips" in write else None, listener)
             found = self._writer.write(self._separations(log), names, log, also=[events])
             heard = max(found["duration"] - camera.silence, 1 / camera.info.fps)
             facts = found | {

@@ -242,6 +242,8 @@ class Camera:
                 self.silence += time - outage.start
                 self._warn(f"{self._name}: is back after {monotonic() - self._heard:.1f} s")
             self._newest, self._heard = time, monotonic()
+            # Over weeks, a camera's clock drifts away from ours.
+            self._began = datetime.now(UTC) - timedelta(seconds=time)
             self._changed.notify()
 
     def _begin_outage(self, lost: Lost) -> None:
