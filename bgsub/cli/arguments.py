@@ -12,6 +12,7 @@ from bgsub.jobs.options import (
     DEFAULT_OUTPUTS,
     OUTPUTS,
     Options,
+    parse_backdrop,
     parse_outputs,
     parse_pixel_size,
     parse_region,
@@ -33,10 +34,14 @@ def add_output(parser: argparse.ArgumentParser, *, overwrite: bool = True) -> No
 
 
 def add_write(parser: argparse.ArgumentParser) -> None:
-    """--write."""
+    """--write and --backdrop."""
     parser.add_argument(
         "--write", type=checked(parse_outputs), action="extend", metavar="NAME,...",
         help=f"any of {', '.join(OUTPUTS)} (default: {','.join(DEFAULT_OUTPUTS)})",
+    )  # fmt: skip
+    parser.add_argument(
+        "--backdrop", type=checked(parse_backdrop), metavar="WHAT",
+        help="write replaced.mp4 over this: blur (default), a colour, an image or a video",
     )  # fmt: skip
 
 

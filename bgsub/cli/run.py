@@ -12,7 +12,6 @@ from bgsub.cli.arguments import (
     add_tracking,
     add_tuning,
     add_write,
-    checked,
     path,
     positive,
     whole,
@@ -23,7 +22,6 @@ from bgsub.jobs.cores import share_cores
 from bgsub.jobs.options import (
     DEFAULT_OUTPUTS,
     Options,
-    parse_backdrop,
     parse_outputs,
 )
 from bgsub.threads import budget
@@ -39,8 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a video, a TIFF or .npy stack, images or their folder, or a folder of videos")
     add_output(parser)
     add_write(parser)
-    add("--backdrop", type=checked(parse_backdrop), metavar="WHAT",
-        help="write replaced.mp4 over this: blur (default), a colour, an image or a video")
 
     add = parser.add_argument_group("what to read").add_argument
     add("--gray", action="store_true", help="ignore colour")
