@@ -129,8 +129,7 @@ def pcp(
     single = not small and not shift and peak < 1e6 * typical
     working = np.float64 if whole else np.float32 if single else dtype
     hasty = not small and wide.shape[1] >= LONG * len(wide) and peak < EVEN * typical
-    objective_tol = min((200 if hasty else 20) * tol, 2e-5)
-    objective_tol *= min(max(matrix.size / SMALL_SIZE, 0.05), 1)
+    objective_tol = _objective_tol(tol, matrix.size, hasty)
     inlier_norm = 4 * typical * math.sqrt(matrix.size)
     history = []
     with blocks.serial_blas():
@@ -172,6 +171,11 @@ def peak_bytes(shape: tuple[int, int], dtype: DTypeLike) -> int:
     entries = (2 * rows + 1) * columns + blocks.thread_count(columns, width) * per_thread
     itemsize = 8 if rows * columns <= WHOLE_SIZE else float_type(dtype).itemsize
     return entries * itemsize + 8 * 8 * rows**2  # The last is LAPACK's.
+
+
+def _objective_tol(tol: float, size: int, hasty: bool) -> float:
+    """The tolerance in `Rules`. Less ends nearer the optimum and takes more steps."""
+    return min((200 if hasty else 20) * tol, 2e-5) * min(max(size / SMALL_SIZE, 0.05), 1)
 
 
 def _default_lam(matrix: NDArray[Any], missing_share: float) -> tuple[float, Weights]:
