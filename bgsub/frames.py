@@ -61,6 +61,11 @@ class Picture:
         """Height and width."""
         return self.planes[0].shape[0], self.planes[0].shape[1]
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that it takes."""
+        return sum(plane.nbytes for plane in self.planes)
+
     def array(self) -> Pixels:
         """The image as one (H, W) or (H, W, 3) array; YUV becomes uint8 RGB."""
         if self.yuv is None:

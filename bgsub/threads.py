@@ -2,10 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import repeat, takewhile
-from typing import Any, TypeVar
+from itertools import islice, repeat, takewhile
+from typing import Any, Generic, TypeVar
 
 from bgsub import machine
 
@@ -48,6 +48,25 @@ def prefetch(items: Generator[T, None, None], *, ahead: int) -> Generator[T, Non
     finally:
         fetched.close()
         items.close()
+
+
+class Peekable(Generic[T]):
+    """A stream that several readers take from in turn. `taken` is the last item that one took."""
+
+    def __init__(self, items: Iterator[T]) -> None:
+        self._items, self._ahead = items, deque[T]()
+        self.taken: T | None = None
+
+    def peek(self, count: int) -> list[T]:
+        """Up to so many of the next items, which stay in the stream."""
+        self._ahead.extend(islice(self._items, max(0, count - len(self._ahead))))
+        return list(islice(self._ahead, count))
+
+    def take_while(self, wanted: Callable[[T], bool]) -> Iterator[T]:
+        """The next items, up to one that is not wanted, which stays."""
+        while any(map(wanted, self.peek(1))):
+            self.taken = self._ahead.popleft()
+            yield self.taken
 
 
 def map_all(function: Callable[..., U], *columns: Iterable[Any]) -> list[U]:

@@ -11,6 +11,11 @@ class Observer:
         """Something about the footage that the user should know, such as a cut."""
 
 
+def view_changes(time: float, causes: str) -> str:
+    """The notice of a new shot."""
+    return f"the view changes at about {time:.1f} s ({causes}); the background is learnt anew from there"
+
+
 class NoticeLog(Observer):
     """Passes everything on to another observer, if there is one, and keeps the notices."""
 

@@ -1,50 +1,20 @@
 """Separate footage that can be read more than once: fit on a first pass, and apply on a second."""
 
 import math
-from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import islice
-from typing import Self
 
+from bgsub.engine.moves import Move
 from bgsub.engine.observer import Observer
+from bgsub.engine.separator import Separator
 from bgsub.engine.settings import Settings
-from bgsub.engine.shots import SAMPLES, stretches
+from bgsub.engine.shots import stretches
 from bgsub.errors import InputError
 from bgsub.frames import Frame, Picture, Separation, Source
-from bgsub.imaging.estimate import Background
-from bgsub.imaging.sampling import spread
-from bgsub.masking.model import MaskModel
 from bgsub.methods.rpca.fit import fit_rpca
-from bgsub.threads import budget, map_all, ordered_map
+from bgsub.threads import Peekable, budget, ordered_map
 
-
-@dataclass(frozen=True, eq=False)
-class Separator:
-    """A method's background model, and the mask model that was fitted to its residuals."""
-
-    background: Background
-    masks: MaskModel
-
-    @classmethod
-    def fit(
-        cls,
-        background: Background,
-        frames: Sequence[Frame],
-        neighbours: Sequence[Frame],
-        settings: Settings,
-    ) -> Self:
-        """Fit the mask model on a sample of the frames, and on two successive ones."""
-        samples = map_all(background.estimate, spread(frames, SAMPLES))
-        pair = map_all(background.estimate, neighbours)
-        return cls(background, MaskModel.fit(samples, pair, settings.mask))
-
-    def separate(self, frame: Frame) -> Separation:
-        """Split one frame. Threads may share a separator."""
-        estimate = self.background.estimate(frame)
-        mask, _ = self.masks.mask(estimate)
-        return Separation(frame.index, frame.time, mask, frame.picture, estimate.render)
+__all__ = ["Separator", "separate_source", "with_separators"]
 
 
 def separate_source(
@@ -72,8 +42,16 @@ def _by_stretch(
     source: Source, settings: Settings, observer: Observer, reference: Sequence[Picture]
 ) -> Generator[tuple[Separator, Frame], None, None]:
     with closing(stretches(source, observer)) as plan, closing(source.frames()) as frames:
-        ahead, earlier = deque(islice(frames, 2)), None
+        ahead, earlier = Peekable(frames), None
         for stretch in plan:
+            if isinstance(stretch, Move):
+                from bgsub.engine.moving import by_neighbours, by_panorama
+
+                if stretch.sweep:
+                    yield from by_panorama(ahead.take_while(stretch.holds), stretch.sweep, settings)
+                else:
+                    yield from by_neighbours(ahead, stretch, source.info.fps, settings, observer)
+                continue
             samples = stretch.samples
             rpca = fit_rpca(
                 [sample.picture for sample in samples],
@@ -82,13 +60,11 @@ def _by_stretch(
                 reference=reference,
                 earlier=earlier if stretch.continues else None,
             )
-            separator = Separator.fit(rpca, samples, ahead or samples[:2], settings)
+            separator = Separator.fit(rpca, samples, ahead.peek(2) or samples[:2], settings)
             goes_on = stretch.last < math.inf and stretch.following is None
             earlier = rpca.estimate(samples[-1]).render() if goes_on else None
             samples.clear()  # Most of the memory.
-            while ahead and stretch.holds(ahead[0]):
-                yield separator, ahead.popleft()
-                ahead.extend(islice(frames, 1))
+            yield from ((separator, frame) for frame in ahead.take_while(stretch.holds))
 
 
 def _all_at_once(

@@ -6,30 +6,27 @@ A shot is a run of frames from one camera position. A long one is fitted in seve
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 
 import cv2
 import numpy as np
 
-from bgsub.engine.observer import Observer
+from bgsub.engine.moves import DWELL, Move, MoveFollower
+from bgsub.engine.observer import Observer, view_changes
 from bgsub.frames import Floats, Frame, Source
+from bgsub.imaging.flow import IN_STEP, SAME_SCENE, Flow, as_bytes, distance
 from bgsub.imaging.grid import GRAY, Grid, colourfulness, resized
-from bgsub.imaging.registration import STILL, Registrar
-from bgsub.imaging.sampling import Sampler
+from bgsub.imaging.registration import SMALLEST, STILL, Registrar
+from bgsub.imaging.sampling import SAMPLES, WINDOW, Sampler, samples_of
 from bgsub.threads import prefetch
 
-# Frames that one fit serves. Longer waits longer for the first result, and samples more thinly.
-WINDOW = 12_000
-# Samples per fit: more see more of the light and of what lies behind objects, and take longer.
-# Very large frames get fewer, to stay near this many bytes.
-SAMPLES, FEWEST_SAMPLES, SAMPLE_BYTES = 56, 24, 300_000_000
-# A camera that has turned by these shares of the frame's width needs a new fit: the first if it
-# then holds still, the second in any case. Below them, frames are aligned.
-BUMPED, TURNED = 0.03, 0.1
+# A camera that has turned by this share of the frame's width needs a new fit. Below, frames are aligned.
+BUMPED = 0.03
 # A new view must last this many checks, or frames if it shares nothing with the old one. Anything
 # briefer is taken as shake, or as an object near the lens.
 CONFIRMATIONS = 5
-# The camera is said to pan or zoom when it has turned further at this many checks running.
-TRAVEL = 6
+# The camera is on the move when it has left this many new views running.
+TRAVEL = 4
 # A frame shows the same view if half of its 8×8 parts are within this many levels.
 SAME_TONES = 4.0
 _STEADY = BUMPED / 4
@@ -58,26 +55,36 @@ class Stretch:
         return self.following.distance(self.following.grid.shrink(frame.picture)) > BUMPED / 2
 
 
+Parts = Generator[Stretch | Move, None, None]
+
+
 class _Shot:
     """A view, and frames spread evenly over the time for which it has been seen."""
 
     def __init__(self, grid: Grid, first: Frame, image: Floats) -> None:
         self.grid, self.first, self._registrar = grid, first, Registrar(image[0])
-        size = sum(plane.nbytes for plane in first.picture.planes)
-        self.samples = Sampler[Frame](min(SAMPLES, max(FEWEST_SAMPLES, SAMPLE_BYTES // size)))
+        self.samples = Sampler[Frame](samples_of(first.picture))
         self.checks, self.image = 1, image
         self.add(first)
 
-    def distance(self, image: Floats) -> float:
+    def distance(self, image: Floats, *, roughly: bool = False) -> float:
         """How far the camera has turned from this view, in frame widths; infinite if it is lost."""
         luma = image[0]
-        if _is_night_switch(self.image, image) or (pose := self._registrar.locate(luma)) is None:
+        if _is_night_switch(self.image, image):  # Infrared shows another scene, in the same place.
             return np.inf
-        return float(np.hypot(*pose.shifts(luma.shape).T).mean() / max(luma.shape))
+        if roughly and _same_tones(image, self.image):
+            return 0
+        if (pose := self._registrar.locate(luma)) is not None:
+            return float(np.hypot(*pose.shifts(luma.shape).T).mean() / max(luma.shape))
+        # Water and crowds leave little to register by, which the flow may still find.
+        flow = Flow.between(as_bytes(luma), as_bytes(self.image[0]))
+        if flow.found >= 2 * SAME_SCENE:
+            return distance(flow.homography, np.eye(3), luma.shape) / max(luma.shape)
+        return 0 if _same_tones(image, self.image) else np.inf
 
     def add(self, frame: Frame) -> None:
         """Extend the shot to a frame, and offer that as a sample."""
-        self.last = frame.index
+        self.last = frame
         self.samples.offer(frame.index, frame)
 
 
@@ -95,90 +102,128 @@ def _same_tones(image: Floats, other: Floats) -> bool:
     return bool(np.median(np.abs(difference)) < SAME_TONES)
 
 
+def _camera_moved(before: Floats, after: Floats) -> bool:
+    """Whether a change between two frames is not just that of large objects in a still scene."""
+    if min(before.shape[1:]) < SMALLEST:
+        return False
+    flow = Flow.between(as_bytes(after[0]), as_bytes(before[0]))
+    return flow.found < SAME_SCENE or distance(flow.homography, np.eye(3), after.shape[1:]) > IN_STEP
+
+
 class _ShotDetector:
-    """Follows the current shot, and the `candidate` that may turn out to replace it."""
+    """Follows the current shot, and the `candidate` that may turn out to replace it.
+
+    `strays` are the checks between the two. While the camera moves, the shot is where it may rest.
+    """
 
     def __init__(self, first: Frame, observer: Observer) -> None:
         self._observer, self._grid = observer, Grid.suited_to([first.picture], _CELLS)
         self._previous = self._grid.shrink(first.picture)
-        self._shot = _Shot(self._grid, first, self._previous)
-        self._candidate: _Shot | None = None
-        self._start, self._continues = first.index, False
-        self._away, self._travel, self._warned = 0.0, 0, False
+        self._move: MoveFollower | None = None
+        self._begin(_Shot(self._grid, first, self._previous))
 
-    def check(self, frame: Frame) -> Generator[Stretch, None, None]:
-        """Take the next frame, and give the stretch that it ends, if any."""
+    def check(self, frame: Frame) -> Parts:
+        """Take the next frame, and give what it ends, if anything."""
         shot, candidate, image = self._shot, self._candidate, self._grid.shrink(frame.picture)
         previous, self._previous = self._previous, image
-        if _is_night_switch(shot.image, image):  # Infrared shows another scene, in the same place.
-            away = np.inf
-        else:
-            away = 0 if _same_tones(image, shot.image) else shot.distance(image)
-            # A crowd can hide all that a frame shares with the first, but not with the last.
-            if (away == np.inf and candidate is None) and (
-                _same_tones(image, previous) or Registrar(previous[0]).locate(image[0]) is STILL
-            ):
-                away = self._away
-        apart = candidate.distance(image) if candidate and away >= BUMPED else np.inf
-        self._watch_for_pans(away, apart, frame.time)
-        if candidate and apart < (TURNED if away > TURNED else _STEADY):
+        if self._move:
+            yield from self._follow(self._move, frame, image)
+            return
+        away = shot.distance(image, roughly=True)
+        # A crowd can hide all that a frame shares with the first, but not with the last.
+        if away == np.inf and candidate is None and not _is_night_switch(shot.image, image):
+            still = _same_tones(image, previous) or Registrar(previous[0]).locate(image[0]) is STILL
+            away = self._away if still else away
+        self._away = away
+        if candidate and away >= BUMPED and candidate.distance(image) < _STEADY:
             candidate.checks += 1
             candidate.add(frame)
-            is_cut = away == np.inf and apart < _STEADY
-            lasted = frame.index + 1 - candidate.first.index if is_cut else candidate.checks
+            lasted = frame.index + 1 - candidate.first.index if away == np.inf else candidate.checks
             if lasted >= CONFIRMATIONS:
-                yield from self._change_shot(candidate)
+                yield from self._set_off() if self._crept else self._change_shot(candidate)
             return
-        for sample in candidate.samples.items if candidate else ():
-            shot.add(sample)
-        self._candidate = None if away < BUMPED else _Shot(self._grid, frame, image)
-        if self._candidate is None:
-            shot.checks += 1
-            shot.add(frame)
-        if shot.last - self._start >= WINDOW:
-            yield Stretch(shot.samples.items.copy(), self._continues, shot.last)
+        self._strays += [candidate.samples.items] if candidate else []
+        if away >= BUMPED:
+            self._candidate = _Shot(self._grid, frame, image)
+            self._crept = away < np.inf and self._candidate.distance(previous) < BUMPED / 2
+            if len(self._strays) >= TRAVEL:
+                if _camera_moved(previous, image):
+                    yield from self._set_off()
+                else:
+                    self._keep_strays()
+            return
+        self._candidate = None
+        self._keep_strays()
+        shot.checks += 1
+        shot.add(frame)
+        if frame.index - self._start >= WINDOW:
+            yield Stretch(shot.samples.items.copy(), self._continues, frame.index)
             # Fits overlap, so that they agree where they meet and a short last one has samples.
             shot.samples.drop(len(shot.samples.items) * 2 // 3)
-            self._start, self._continues = shot.last, True
+            self._start, self._continues = frame.index, True
 
-    def finish(self) -> Generator[Stretch, None, None]:
+    def finish(self) -> Parts:
         """Give what is left. With no more to wait for, a new view is believed sooner."""
-        if self._candidate and (self._candidate.checks >= 3 or self._away == np.inf):
-            yield from self._change_shot(self._candidate)
-        self._shot.samples.items += self._candidate.samples.items if self._candidate else []
-        yield Stretch(self._shot.samples.items, self._continues)
+        if (candidate := self._candidate) and (self._crept or len(self._strays) > 1):
+            yield from self._set_off()
+        elif candidate and (candidate.checks >= 3 or self._away == np.inf):
+            yield from self._change_shot(candidate)
+        if self._move:
+            yield from self._move.finish(np.inf)
+            return
+        self._strays += [self._candidate.samples.items] if self._candidate else []
+        yield Stretch([*self._shot.samples.items, *chain(*self._strays)], self._continues)
 
-    def _watch_for_pans(self, away: float, apart: float, time: float) -> None:
-        """Shake comes back, and a bump or a cut is one jump. A pan goes further each time."""
-        if self._away < away < np.inf or (away == np.inf and _STEADY < apart < np.inf):
-            self._travel += 1
-        elif away < self._away < np.inf or away == 0:
-            self._travel = 0
-        self._away = away
-        if self._travel >= TRAVEL and away > BUMPED and not self._warned:
-            self._warned = True
-            self._observer.notice(
-                f"the camera does not hold still: it pans or zooms at about {time:.1f} s. "
-                "Masks are unreliable while it moves"
-            )
+    def _begin(self, shot: _Shot) -> None:
+        self._shot, self._start, self._continues = shot, shot.first.index, False
+        self._candidate: _Shot | None = None
+        self._strays: list[list[Frame]] = []
+        self._away, self._crept = 0.0, False
 
-    def _change_shot(self, new: _Shot) -> Generator[Stretch, None, None]:
+    def _keep_strays(self) -> None:
+        """The views that did not last were shake, or something in the way."""
+        for frame in chain(*self._strays):
+            self._shot.add(frame)
+        self._strays = []
+
+    def _change_shot(self, new: _Shot) -> Parts:
+        self._keep_strays()
         shot = self._shot
         # An opening that showed nothing lasting, such as a black frame, is no shot of its own.
         if shot.checks > 1 or len(shot.samples.items) >= CONFIRMATIONS:
-            if self._travel < TRAVEL and not self._warned:
-                causes = "a cut, a moved camera or night mode"
-                self._observer.notice(
-                    f"the view changes at about {new.first.time:.1f} s "
-                    f"({'the damage, or a cut' if new.first.after_damage else causes}); "
-                    "the background is learnt anew from there"
-                )
-            yield Stretch(shot.samples.items, self._continues, shot.last, new)
-            self._start, self._continues = new.first.index, False
-        self._shot, self._candidate, self._away = new, None, 0
+            causes = "a cut, a moved camera or night mode"
+            causes = "the damage, or a cut" if new.first.after_damage else causes
+            self._observer.notice(view_changes(new.first.time, causes))
+            yield Stretch(shot.samples.items, self._continues, shot.last.index, new)
+        self._begin(new)
+
+    def _set_off(self) -> Parts:
+        """The camera has begun to move. A shot too short for a fit is the start of the move."""
+        shot, candidate = self._shot, self._candidate
+        assert candidate is not None
+        first, *rest = *shot.samples.items, *chain(*self._strays), *candidate.samples.items
+        if shot.last.index - shot.first.index >= DWELL:
+            first, rest = shot.last, [each for each in rest if each.index > shot.last.index]
+            yield Stretch(shot.samples.items, self._continues, first.index - 1)
+        self._move = MoveFollower(self._grid, first)
+        self._begin(candidate)
+        for frame in rest:
+            yield from self._move.check(frame, self._grid.shrink(frame.picture))
+
+    def _follow(self, move: MoveFollower, frame: Frame, image: Floats) -> Parts:
+        """Go on with a move, until the camera has come to rest."""
+        yield from move.check(frame, image)
+        if self._shot.distance(image) >= _STEADY:
+            self._begin(_Shot(self._grid, frame, image))
+            return
+        self._shot.checks += 1
+        self._shot.add(frame)
+        if frame.index - self._start >= DWELL:
+            yield from move.finish(self._start - 1)
+            self._move = None
 
 
-def stretches(source: Source, observer: Observer) -> Generator[Stretch, None, None]:
+def stretches(source: Source, observer: Observer) -> Parts:
     """Yield the stretches of a source in order, reading only as far as each one needs."""
     info = source.info
     # Checks come often enough to confirm a shot of one second. An odd step does not beat with

@@ -65,6 +65,10 @@ class Grid:
         """Pixels per cell in a picture's plane of this number: those after the first are halved."""
         return self.factor / (2 if plane else 1)
 
+    def zero(self, plane: int) -> float:
+        """The value of no light, or of no colour, in a picture's plane of this number."""
+        return 128 if plane else self.black
+
     def shrink(self, picture: Picture) -> Floats:
         """Average a picture over each cell."""
         plane = computable(picture.planes[0])

@@ -27,7 +27,7 @@ _UNCHANGED = 3.5  # Levels within which a probe shows what it did.
 _STRONG = 25  # An edge counts by its contrast squared, up to these levels.
 _TILE = 12
 _REACH = 2  # An edge is probed this many cells to each side.
-_SMALLEST = 32  # A frame with a shorter side has too little in it to align by.
+SMALLEST = 32  # A frame with a shorter side has too little in it to align by.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ class Registrar:
 
     def __init__(self, luma: Floats) -> None:
         self.luma = luma
-        self._blind = min(luma.shape) < _SMALLEST
+        self._blind = min(luma.shape) < SMALLEST
 
     def locate(self, luma: Floats) -> Pose | None:
         """The camera's pose in a frame; None if the frame does not show this view."""

@@ -5,7 +5,20 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from bgsub.frames import Picture
+
 T = TypeVar("T")
+
+# Frames that one fit serves. Longer waits longer for the first result, and samples more thinly.
+WINDOW = 12_000
+# Samples per fit: more see more of the light and of what lies behind objects, and take longer.
+# Very large frames get fewer, to stay near this many bytes.
+SAMPLES, FEWEST_SAMPLES, SAMPLE_BYTES = 56, 24, 300_000_000
+
+
+def samples_of(picture: Picture) -> int:
+    """How many pictures like this one a fit is given."""
+    return min(SAMPLES, max(FEWEST_SAMPLES, SAMPLE_BYTES // picture.nbytes))
 
 
 class Sampler(Generic[T]):

@@ -1,7 +1,7 @@
 """What a background does with nothing in front of it: the measure for every threshold."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import cv2
 import numpy as np
@@ -64,9 +64,14 @@ class Noise:
         """The noise in the coordinates of a frame, with the blur of moving its background there."""
         if pose.matrix is None:
             return self
-        fine = cv2.Laplacian(background[0], -1, scale=RESAMPLING)
-        variance = self.variance + cv2.blur(fine * fine, (3, 3)) * _LUMA_AND_CHROMA
+        variance = self.variance + resampling_variance(background[0])
         return replace(self, variance=pose.image_to_frame(variance, outside=UNSEEN**2))
+
+
+def resampling_variance(luma: Floats) -> Floats:
+    """The error, in luma and in chroma, of moving an image by part of a cell."""
+    fine = cv2.Laplacian(luma, -1, scale=RESAMPLING)
+    return cast("Floats", cv2.blur(fine * fine, (3, 3)) * _LUMA_AND_CHROMA)
 
 
 def widespread(tiles: Pixels, shape: tuple[int, ...], reach: int = 0) -> Floats:

@@ -1,0 +1,126 @@
+"""The separator of each frame of a camera that moves."""
+
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from bgsub.engine.moves import Move
+from bgsub.engine.observer import Observer, view_changes
+from bgsub.engine.separator import Separator
+from bgsub.engine.settings import Settings
+from bgsub.frames import Frame
+from bgsub.imaging.flow import RETRY, rescaled
+from bgsub.imaging.grid import Grid
+from bgsub.imaging.sampling import SAMPLE_BYTES
+from bgsub.masking.model import MaskModel
+from bgsub.masking.parameters import MaskParameters
+from bgsub.methods.moving.neighbours import REACH, Neighbours, Tracked, Window
+from bgsub.methods.moving.panorama import Canvas, Panorama
+from bgsub.methods.moving.sweep import Sweep
+from bgsub.methods.rpca.fit import fit_rpca
+from bgsub.threads import Peekable, budget, ordered_map
+
+Pairs = Generator[tuple[Separator, Frame], None, None]
+
+# A view cannot be registered if less than this share of it moves as one for so many seconds.
+REGISTERED, SECONDS = 0.4, 0.5
+
+
+def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pairs:
+    """Fit one model to a sweep, and find each of its frames in that."""
+    canvas = Canvas.of(sweep)
+    sweep.samples.items.clear()
+    pictures = [frame.picture for frame in canvas.frames]
+    rpca = fit_rpca(pictures, replace(settings.rpca, register=False), settings.mask)
+    noise = Separator.fit(rpca, canvas.frames, canvas.frames[:1], settings).masks.noise
+    panorama, before = Panorama.of(sweep, canvas, rpca, noise), None
+    del canvas, pictures  # Most of the memory.
+    found = ordered_map(lambda f: (panorama.view(f), f), frames, workers=budget(), ahead=budget())
+    with closing(found):
+        for view, frame in found:
+            if view.found < RETRY and before is not None:  # It may have turned between two checks.
+                view = max(view, panorama.view(frame, before), key=lambda each: each.found)
+            motion = np.linalg.inv(view.pose) @ (view.pose if before is None else before)
+            masks, before = MaskModel(settings.mask, view.noise), view.pose
+            yield Separator(view, masks, rescaled(motion, view.grid.factor)), frame
+
+
+def by_neighbours(
+    frames: Peekable[Frame], move: Move, fps: float, settings: Settings, observer: Observer
+) -> Pairs:
+    """Give each frame of a move those around it. Frames past its end are only looked at."""
+    if not (first := frames.peek(1)) or not move.holds(first[0]):
+        return
+    grid = Grid.suited_to([first[0].picture])
+    affordable = SAMPLE_BYTES // (REACH * first[0].picture.nbytes)
+    window = Window(grid, max(1, min(round(fps / 30), affordable)))
+    waiting: deque[tuple[int, Frame]] = deque()
+    watch = _Watch(observer)
+
+    def release(until: float) -> Pairs:
+        while waiting and waiting[0][0] <= until:
+            place, frame = waiting.popleft()
+            yield separator_of(window.around(place), settings.mask), frame
+
+    def track(three: tuple[Frame | None, Frame, Frame | None]) -> tuple[Frame, Tracked, bool]:
+        before, frame, after = three
+        others = (each and each.picture for each in (before, after))
+        return frame, Tracked.of(grid, frame.picture, *others), before is not None
+
+    def threes() -> Iterator[tuple[Frame | None, Frame, Frame | None]]:
+        before = frames.taken
+        for frame in frames.take_while(move.holds):
+            yield before, frame, next(iter(frames.peek(1)), None)
+            before = frame
+        for frame in frames.peek(REACH // 2):
+            yield before, frame, None
+            before = frame
+
+    with closing(ordered_map(track, threes(), workers=budget(), ahead=budget())) as tracked:
+        for place, (frame, each, follows) in enumerate(tracked):
+            if each.motion is None:
+                yield from release(place)
+            window.push(place, each)
+            if move.holds(frame):
+                waiting.append((place, frame))
+                if follows:
+                    watch.see(frame.time, each)
+            yield from release(place - window.stride * REACH)
+    yield from release(np.inf)
+
+
+def separator_of(neighbours: Neighbours, parameters: MaskParameters) -> Separator:
+    """The separator of the frame that these are the neighbours of."""
+    motion, factor = neighbours.own.motion, neighbours.grid.factor
+    motion = None if motion is None else rescaled(motion, factor)
+    return Separator(neighbours, MaskModel(parameters, neighbours.noise), motion)
+
+
+class _Watch:
+    """Tells of cuts, and of stretches that cannot be registered."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._unregistered: list[float] = []
+        self._was_cut = False
+        self._last_trouble = -np.inf
+
+    def see(self, time: float, tracked: Tracked) -> None:
+        if tracked.flatness < REGISTERED:
+            self._unregistered[1:] = []
+            self._unregistered.append(time)
+            self._was_cut = len(self._unregistered) == 1 and tracked.motion is None
+            if time - self._unregistered[0] >= SECONDS:
+                if time - self._last_trouble > 10 * SECONDS:
+                    self._observer.notice(
+                        f"the view cannot be registered from about {self._unregistered[0]:.1f} s, "
+                        "as when the camera travels forward; masks are unreliable until it stops"
+                    )
+                self._last_trouble = time
+            return
+        if self._was_cut:
+            self._observer.notice(view_changes(self._unregistered[0], "a cut"))
+        self._unregistered, self._was_cut = [], False

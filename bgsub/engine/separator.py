@@ -1,0 +1,46 @@
+"""What splits one frame: a method's background model, joined to a mask model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from bgsub.engine.settings import Settings
+from bgsub.frames import Frame, Separation
+from bgsub.imaging.estimate import Background
+from bgsub.imaging.flow import Homography
+from bgsub.imaging.sampling import SAMPLES, spread
+from bgsub.masking.model import MaskModel
+from bgsub.threads import map_all
+
+
+@dataclass(frozen=True, eq=False)
+class Separator:
+    """A background model, and the mask model that suits its residuals.
+
+    A camera that moves has one for each frame, with the `camera_motion` that led there.
+    """
+
+    background: Background
+    masks: MaskModel
+    camera_motion: Homography | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        background: Background,
+        frames: Sequence[Frame],
+        neighbours: Sequence[Frame],
+        settings: Settings,
+    ) -> Self:
+        """Fit the mask model on a sample of the frames, and on two successive ones."""
+        samples = map_all(background.estimate, spread(frames, SAMPLES))
+        pair = map_all(background.estimate, neighbours)
+        return cls(background, MaskModel.fit(samples, pair, settings.mask))
+
+    def separate(self, frame: Frame) -> Separation:
+        """Split one frame. Threads may share a separator."""
+        estimate = self.background.estimate(frame)
+        mask, _ = self.masks.mask(estimate)
+        return Separation(
+            frame.index, frame.time, mask, frame.picture, estimate.render, self.camera_motion
+        )

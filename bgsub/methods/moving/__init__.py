@@ -1,0 +1,1 @@
+"""Backgrounds for a camera that moves: from a panorama, or else from neighbouring frames."""

@@ -1,0 +1,259 @@
+"""A frame's background from the frames shortly before and after it, moved into its place.
+
+Those are one picture but for exposure and objects, so the model has rank one, and is fitted
+robustly in each cell. What a frame does not see, or sees moving, is missing. Frames this close
+have little parallax, and what they have shows as their disagreement, which counts as noise.
+"""
+
+from dataclasses import dataclass, field
+from functools import lru_cache, reduce
+from typing import Self, cast
+
+import cv2
+import numpy as np
+
+from bgsub.frames import Floats, Frame, Mask, Picture
+from bgsub.imaging.estimate import Estimate
+from bgsub.imaging.flow import IN_STEP, SAME_SCENE, Flow, Homography, as_bytes, warp
+from bgsub.imaging.grid import PEDESTAL, Grid, grown, resized, square
+from bgsub.jit import kernel
+from bgsub.masking.noise import Noise
+from bgsub.methods.moving.patch import Donor, box_round, hidden_cells, patch, patched
+
+# Neighbours lie up to this many frames away. Further sees behind slower objects, with more parallax.
+REACH = 32
+# Neighbours further apart than these levels, summed over luma and chroma, show different things.
+UNLIKE = 40.0
+# The background's error is taken as at least these levels, and this share of its own edges.
+LEAST_ERROR, EDGE_ERROR = 3.0, 0.3
+# It is taken as this many times larger where the flow finds nothing moving. More hides more of the
+# parallax, and more of an object that pauses.
+AT_REST = 2.5
+# There is no time to learn how dark shadows are, so they are taken to reach this brightness ratio.
+SHADOW = 0.5
+# Beside what moves, a place is patched if the neighbours disagree by these levels on average, as
+# they do about a foot that is planted for a moment.
+DISPUTED = 9.0
+_MOVING_WEIGHT = 12  # Of 255: what a neighbour counts for where it moves.
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """A picture whose flow is known. `cells` holds luma, chroma and their weight, in bytes.
+
+    Levels were multiplied by `scale` to fit. `speed` is 1 where a cell moves just fast enough to be no parallax. `motion` takes the frame
+    before into this one, and is None after a cut. `flatness` is that of its flow.
+    """
+
+    picture: Picture
+    cells: Mask
+    scale: float
+    speed: Floats
+    motion: Homography | None
+    flatness: float
+
+    @classmethod
+    def of(
+        cls, grid: Grid, picture: Picture, before: Picture | None, after: Picture | None
+    ) -> Self:
+        """Track a picture to the one before it. If that is another scene, the one after serves."""
+        image = grid.shrink(picture)
+        luma = as_bytes(image[0])
+
+        def flow_to(other: Picture | None) -> Flow | None:
+            return other and Flow.between(luma, as_bytes(grid.shrink(other)[0]))
+
+        back = flow_to(before)
+        back = back if back and back.found >= SAME_SCENE else None
+        flow = back or flow_to(after)
+        speed = flow.own_speed() if flow else np.zeros((1, 1), np.float32)
+        speed /= 0.7 * IN_STEP + 3 * np.median(speed[::2, ::2])
+        moving = resized(grown((speed > 1).view(np.uint8), 3), luma.shape, cv2.INTER_NEAREST)
+        weight = np.uint8(255) - np.uint8(255 - _MOVING_WEIGHT) * moving
+        scale = 255 / max(255, float(image[0].max()))
+        chroma = (cv2.convertScaleAbs(plane, alpha=scale, beta=128) for plane in image[1:])
+        motion = np.linalg.inv(back.homography) if back else None
+        return cls(
+            picture,
+            cv2.merge([luma, *chroma, weight]),
+            scale,
+            speed,
+            motion,
+            back.flatness if back else 0,
+        )
+
+
+@dataclass(eq=False)
+class Window:
+    """The frames of one scene that may still serve as neighbours, by their places in the stream.
+
+    `poses` are the homographies from the newest into each. At high rates, `stride` frames count
+    as one.
+    """
+
+    grid: Grid
+    stride: int = 1
+    frames: dict[int, Tracked] = field(default_factory=dict)
+    poses: dict[int, Homography] = field(default_factory=dict)
+
+    def push(self, place: int, tracked: Tracked) -> None:
+        """Take the next frame. A cut empties the window."""
+        if tracked.motion is None:
+            self.frames, self.poses = {}, {}
+        else:
+            back = np.linalg.inv(tracked.motion)
+            self.poses = {other: pose @ back for other, pose in self.poses.items()}
+        self.frames[place], self.poses[place] = tracked, np.eye(3)
+
+    def around(self, place: int) -> "Neighbours":
+        """The neighbours of a frame. Earlier frames that no later one needs are dropped."""
+        own, into = self.frames[place], np.linalg.inv(self.poses[place])
+        near = [other for other in self.frames if other != place and self._serves(other, place)]
+        for other in set(self.frames) - set(near):
+            if other < place:
+                del self.frames[other], self.poses[other]
+        return Neighbours(self.grid, own, [(self.frames[n], self.poses[n] @ into) for n in near])
+
+    def _serves(self, other: int, place: int) -> bool:
+        """Every frame serves those close by, every second one twice as far, and so on."""
+        turn, between = divmod(other, self.stride)
+        roundness = min(turn & -turn or 8, 8)
+        return not between and abs(other - place) <= self.stride * roundness * REACH // 8
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """One frame, and others with the homography from it into each."""
+
+    grid: Grid
+    own: Tracked
+    others: list[tuple[Tracked, Homography]]
+    rank: int = 1
+
+    @property
+    def noise(self) -> Noise:
+        """Nothing is known of it in advance: each estimate brings its own, as its uncertainty."""
+        return _no_noise(self.grid.shape)
+
+    def estimate(self, frame: Frame) -> Estimate:
+        """The frame's background: in each cell, what most of the others agree on."""
+        picture, grid = frame.picture, self.grid
+        image = grid.shrink(picture)
+        seen = np.empty((len(self.others), *grid.shape, 4), np.uint8)
+        for out, (other, homography) in zip(seen, self.others, strict=True):
+            out[:] = warp(other.cells, homography, grid.shape)
+        gains = np.array([_gain(image[0], each) for each in seen], np.float32)
+        background, spread = image.copy(), np.zeros(grid.shape, np.float32)
+        _consensus(seen, gains, background, spread)
+
+        edges = cv2.morphologyEx(background[0], cv2.MORPH_GRADIENT, square(3))
+        least = LEAST_ERROR**2 + np.square(EDGE_ERROR * edges)
+        speed = cv2.blur(cv2.dilate(self.own.speed, square(3)), (3, 3))
+        resting = resized(np.clip(1.5 - speed, 0, 1), grid.shape)
+        variance = least + np.square(cv2.blur(spread, (5, 5)))
+        variance *= 1 + (AT_REST**2 - 1) * resting * resting
+        hidden = hidden_cells(image, background, least + resting * (variance - least))
+        beside = resized(grown((speed > 1.5).view(np.uint8), 13), grid.shape, cv2.INTER_NEAREST)
+        hidden |= grown(beside * (cv2.blur(spread, (5, 5)) > DISPUTED) * grown(hidden, 41), 7)
+        scene = picture
+        if cv2.hasNonZero(hidden):
+            box = box_round(hidden)
+            wanted = cv2.merge([plane[box] for plane in background])
+            donors = [
+                _donor(other, homography, each[box], gain, wanted)
+                for (other, homography), each, gain in zip(self.others, seen, gains, strict=True)
+            ]
+            scene = patch(picture, grid, image, hidden, _beside_the_best(donors))
+        return patched(picture, grid, image, background, np.stack([variance, variance / 2]), scene)
+
+
+@lru_cache(maxsize=1)
+def _no_noise(shape: tuple[int, int]) -> Noise:
+    zeros = np.zeros((2, *shape), np.float32)
+    return Noise(zeros, zeros[0], zeros[0] + UNLIKE, np.zeros(shape, np.uint8), SHADOW)
+
+
+def _gain(luma: Floats, cells: Mask) -> float:
+    """How much brighter a frame is exposed than a neighbour."""
+    some = cells[::12, ::12]
+    ratios = ((luma[::12, ::12] + PEDESTAL) / (some[..., 0] + PEDESTAL))[some[..., 3] == 255]
+    return float(np.sort(ratios)[len(ratios) // 2]) if len(ratios) else 1
+
+
+def _donor(
+    other: Tracked, homography: Homography, cells: Mask, gain: float, wanted: Floats
+) -> Donor:
+    """A neighbour is trusted where nothing moves in it or nearby, and it broadly shows what is `wanted`."""
+    levels = np.array([[1, 0, 0, 0, 0], [0, 1, 0, 0, -128], [0, 0, 1, 0, -128]], np.float32)
+    image = cast("Floats", cv2.transform(cells.astype(np.float32), gain * levels))
+    error = cv2.transform(cv2.absdiff(image, wanted), np.ones((1, 3)))
+    alike = cv2.blur((error < UNLIKE).astype(np.float32), (11, 11))
+    clear = cv2.blur((cells[..., 3] == 255).astype(np.float32), (5, 5))
+    calm = cv2.blur(clear, (31, 31))
+    trust = clear * clear * (0.3 + 0.7 * calm * calm) * (0.7 + 0.3 * alike)
+    return Donor(other.picture, homography, gain * other.scale, image, trust)
+
+
+def _beside_the_best(donors: list[Donor]) -> list[Donor]:
+    """The donors, with their trust as a share of the most that any has in each cell."""
+    best = reduce(np.maximum, (donor.trust for donor in donors), np.float32(0.3))
+    return [donor._replace(trust=donor.trust / best) for donor in donors]
+
+
+@kernel
+def _consensus(seen: Mask, gains: Floats, background: Floats, spread: Floats) -> None:
+    """In each cell, average the neighbours that are like the most central one.
+
+    `spread` is their mean distance from it. A cell that none shows keeps its `background`.
+    """
+    count, rows, columns, _ = seen.shape
+    zero, one, unlike = np.float32(0), np.float32(1), np.float32(UNLIKE)
+    line = np.empty((count, 4, columns), np.float32)
+    cost = np.empty((count, columns), np.float32)
+    best, sums = np.empty((2, 5, columns), np.float32)
+    for y in range(rows):
+        for i in range(count):
+            cells = seen[i, y].reshape(-1)
+            for x in range(columns):
+                weight = cells[4 * x + 3]
+                line[i, 0, x] = gains[i] * np.float32(cells[4 * x])
+                line[i, 1, x] = gains[i] * (np.float32(cells[4 * x + 1]) - np.float32(128))
+                line[i, 2, x] = gains[i] * (np.float32(cells[4 * x + 2]) - np.float32(128))
+                # Any other weight was blended with what lies beyond the neighbour's border.
+                whole = (weight == 255) | (weight == _MOVING_WEIGHT)
+                line[i, 3, x] = np.float32(whole) * np.float32(weight) / np.float32(255)
+                cost[i, x] = zero if whole else np.float32(1e6)
+        for i in range(count):
+            a, own = line[i], cost[i]
+            for j in range(i):
+                b, theirs = line[j], cost[j]
+                for x in range(columns):
+                    apart = abs(a[0, x] - b[0, x]) + abs(a[1, x] - b[1, x]) + abs(a[2, x] - b[2, x])
+                    own[x] += b[3, x] * min(apart, unlike)
+                    theirs[x] += a[3, x] * min(apart, unlike)
+        for x in range(columns):
+            best[3, x] = np.inf
+            for k in range(5):
+                sums[k, x] = 0
+        for i in range(count):
+            for k in range(4):
+                values, out = cost[i] if k == 3 else line[i, k], best[k]
+                for x in range(columns):
+                    out[x] = values[x] if cost[i, x] < best[3, x] else out[x]
+        for i in range(count):
+            a = line[i]
+            for x in range(columns):
+                apart = abs(a[0, x] - best[0, x]) + abs(a[1, x] - best[1, x])
+                best[4, x] = a[3, x] * max(zero, one - (apart + abs(a[2, x] - best[2, x])) / unlike)
+            for k in range(3):
+                for x in range(columns):
+                    sums[k, x] += best[4, x] * a[k, x]
+            for x in range(columns):
+                sums[3, x] += best[4, x]
+                sums[4, x] += a[3, x]
+        for x in range(columns):
+            if sums[3, x] > 0:
+                for k in range(3):
+                    background[k, y, x] = sums[k, x] / sums[3, x]
+                # Neighbours that all see something move there are expected to disagree.
+                spread[y, x] = best[3, x] / sums[4, x] if sums[4, x] > 0.5 else zero
