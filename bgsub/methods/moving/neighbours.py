@@ -5,8 +5,9 @@ robustly in each cell. What a frame does not see, or sees moving, is missing. Fr
 have little parallax, and what they have shows as their disagreement, which counts as noise.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Self, cast
 
 import cv2
@@ -31,10 +32,12 @@ LEAST_ERROR, EDGE_ERROR = 3.0, 0.3
 AT_REST = 2.5
 # There is no time to learn how dark shadows are, so they are taken to reach this brightness ratio.
 SHADOW = 0.5
-# Beside what moves, a place is patched if the neighbours disagree by these levels on average, as
-# they do about a foot that is planted for a moment.
-DISPUTED = 9.0
-_MOVING_WEIGHT = 12  # Of 255: what a neighbour counts for where it moves.
+# A planted foot and its shadow do not move, but lie within this share of the frame's height below
+# something that does.
+FEET = 0.3
+# Of 255, what a neighbour counts for: where it is clear, below what moves, and where it moves.
+_CLEAR, _BELOW, _MOVING = 255, 32, 12
+_WEIGHTS = np.array([_CLEAR, _BELOW, _MOVING], np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,19 +71,30 @@ class Tracked:
         flow = back or flow_to(after)
         speed = flow.own_speed() if flow else np.zeros((1, 1), np.float32)
         speed /= 0.7 * IN_STEP + 3 * np.median(speed[::2, ::2])
-        moving = resized(grown((speed > 1).view(np.uint8), 3), luma.shape, cv2.INTER_NEAREST)
-        weight = np.uint8(255) - np.uint8(255 - _MOVING_WEIGHT) * moving
         scale = 255 / max(255, float(image[0].max()))
-        chroma = (cv2.convertScaleAbs(plane, alpha=scale, beta=128) for plane in image[1:])
+        planes = luma, *(cv2.convertScaleAbs(plane, alpha=scale, beta=128) for plane in image[1:])
+        cells = cv2.merge([*planes, _weights(planes, speed)])
         motion = np.linalg.inv(back.homography) if back else None
         return cls(
             picture,
-            cv2.merge([luma, *chroma, weight]),
+            cells,
             scale,
             speed,
             motion,
             back.flatness if back else 0,
         )
+
+
+def _weights(planes: Sequence[Mask], speed: Floats) -> Mask:
+    """How far each cell may be learnt from. What stands out below a moving thing is part of it."""
+    moving = grown((speed > 1).view(np.uint8), 3)
+    depth = round(FEET * len(speed))
+    below = cv2.dilate(moving, np.ones((depth + 2, 11), np.uint8), anchor=(5, depth))
+    small = cv2.merge([resized(plane, speed.shape) for plane in planes])
+    around = resized(cv2.medianBlur(small[::3, ::3], 5), speed.shape)
+    odd = cv2.blur(cv2.transform(cv2.absdiff(small, around), np.ones((1, 3))), (2, 2)) > 0.7 * UNLIKE
+    moving |= below & grown(odd.view(np.uint8), 3)
+    return resized(_WEIGHTS[moving + below], planes[0].shape, cv2.INTER_NEAREST)
 
 
 @dataclass(eq=False)
@@ -152,9 +166,11 @@ class Neighbours:
         resting = resized(np.clip(1.5 - speed, 0, 1), grid.shape)
         variance = least + np.square(cv2.blur(spread, (5, 5)))
         variance *= 1 + (AT_REST**2 - 1) * resting * resting
-        hidden = hidden_cells(image, background, least + resting * (variance - least))
-        beside = resized(grown((speed > 1.5).view(np.uint8), 13), grid.shape, cv2.INTER_NEAREST)
-        hidden |= grown(beside * (cv2.blur(spread, (5, 5)) > DISPUTED) * grown(hidden, 41), 7)
+        # Where this frame may show an object, the patch errs on the side of covering it.
+        wary = np.where(self.own.cells[..., 3] == _CLEAR, variance, least)
+        hidden = hidden_cells(image, background, wary)
+        unseen = np.maximum(seen[..., 3].max(axis=0, initial=0), self.own.cells[..., 3]) <= _MOVING
+        hidden |= grown(unseen * grown(hidden, 31), 5)
         scene = picture
         if cv2.hasNonZero(hidden):
             box = box_round(hidden)
@@ -163,41 +179,34 @@ class Neighbours:
                 _donor(other, homography, each[box], gain, wanted)
                 for (other, homography), each, gain in zip(self.others, seen, gains, strict=True)
             ]
-            scene = patch(picture, grid, image, hidden, _beside_the_best(donors))
+            scene = patch(picture, grid, image, hidden, donors)
         return patched(picture, grid, image, background, np.stack([variance, variance / 2]), scene)
 
 
 @lru_cache(maxsize=1)
 def _no_noise(shape: tuple[int, int]) -> Noise:
     zeros = np.zeros((2, *shape), np.float32)
-    return Noise(zeros, zeros[0], zeros[0] + UNLIKE, np.zeros(shape, np.uint8), SHADOW)
+    return Noise(zeros, zeros[0], zeros[0] + 255, np.zeros(shape, np.uint8), SHADOW)
 
 
 def _gain(luma: Floats, cells: Mask) -> float:
     """How much brighter a frame is exposed than a neighbour."""
     some = cells[::12, ::12]
-    ratios = ((luma[::12, ::12] + PEDESTAL) / (some[..., 0] + PEDESTAL))[some[..., 3] == 255]
+    ratios = ((luma[::12, ::12] + PEDESTAL) / (some[..., 0] + PEDESTAL))[some[..., 3] == _CLEAR]
     return float(np.sort(ratios)[len(ratios) // 2]) if len(ratios) else 1
 
 
 def _donor(
     other: Tracked, homography: Homography, cells: Mask, gain: float, wanted: Floats
 ) -> Donor:
-    """A neighbour is trusted where nothing moves in it or nearby, and it broadly shows what is `wanted`."""
+    """A neighbour is trusted where nothing moves in it, and it broadly shows what is `wanted`."""
     levels = np.array([[1, 0, 0, 0, 0], [0, 1, 0, 0, -128], [0, 0, 1, 0, -128]], np.float32)
     image = cast("Floats", cv2.transform(cells.astype(np.float32), gain * levels))
     error = cv2.transform(cv2.absdiff(image, wanted), np.ones((1, 3)))
-    alike = cv2.blur((error < UNLIKE).astype(np.float32), (11, 11))
-    clear = cv2.blur((cells[..., 3] == 255).astype(np.float32), (5, 5))
-    calm = cv2.blur(clear, (31, 31))
-    trust = clear * clear * (0.3 + 0.7 * calm * calm) * (0.7 + 0.3 * alike)
+    alike = cv2.blur(np.maximum(1 - error / UNLIKE, 0), (7, 7))
+    clear = cv2.blur(np.sqrt(cells[..., 3] / np.float32(_CLEAR)), (5, 5))
+    trust = clear * clear * (0.5 + 0.5 * alike) * (cv2.erode(cells[..., 3], square(5)) > 0)
     return Donor(other.picture, homography, gain * other.scale, image, trust)
-
-
-def _beside_the_best(donors: list[Donor]) -> list[Donor]:
-    """The donors, with their trust as a share of the most that any has in each cell."""
-    best = reduce(np.maximum, (donor.trust for donor in donors), np.float32(0.3))
-    return [donor._replace(trust=donor.trust / best) for donor in donors]
 
 
 @kernel
@@ -220,7 +229,7 @@ def _consensus(seen: Mask, gains: Floats, background: Floats, spread: Floats) ->
                 line[i, 1, x] = gains[i] * (np.float32(cells[4 * x + 1]) - np.float32(128))
                 line[i, 2, x] = gains[i] * (np.float32(cells[4 * x + 2]) - np.float32(128))
                 # Any other weight was blended with what lies beyond the neighbour's border.
-                whole = (weight == 255) | (weight == _MOVING_WEIGHT)
+                whole = (weight == _CLEAR) | (weight == _BELOW) | (weight == _MOVING)
                 line[i, 3, x] = np.float32(whole) * np.float32(weight) / np.float32(255)
                 cost[i, x] = zero if whole else np.float32(1e6)
         for i in range(count):

@@ -22,7 +22,11 @@ from bgsub.imaging.registration import STILL
 # objects and their shadows behind, and replaces more of the frame.
 DIFFERENT = 1.8
 # A patch is made of no more pictures than this. More fill it better, with more joins.
-DONORS = 3
+DONORS = 4
+# Where no donor has this much trust, a patch is filled in from its surroundings.
+LEAST_TRUST = 0.07
+# A donor is relit by up to these levels. A larger difference is no light, but parallax.
+RELIGHTING = 20
 
 
 class Donor(NamedTuple):
@@ -79,8 +83,8 @@ def patch(
     # The donors' light is fitted to the frame's round the hole, which leaves no seam.
     offset = np.zeros_like(seen)
     for donor, share in zip(donors, shares, strict=True):
-        change = seen - donor.image
-        known = ~hole & (donor.trust > 0.5)
+        change = np.clip(seen - donor.image, -RELIGHTING, RELIGHTING)
+        known = ~hole & (donor.trust > LEAST_TRUST)
         offset += share[..., None] * from_around(change, known.astype(np.float32))
     shown = offset + sum(s[..., None] * d.image for d, s in zip(donors, shares, strict=True))
     # What no donor shows is filled in from its surroundings.
@@ -112,15 +116,17 @@ def patch(
 
 def _choose(donors: Sequence[Donor], hole: Mask) -> tuple[list[Donor], list[Floats]]:
     """The few donors that show most of a hole between them, and each one's share of each cell."""
-    chosen, shares, left = [], [], np.ones(hole.shape, np.float32)
+    chosen: list[Donor] = []
+    shares: list[Floats] = []
+    best = np.full(hole.shape, LEAST_TRUST, np.float32)
     for _ in range(min(DONORS, len(donors))):
-        wanted = left * hole
-        best = max(donors, key=lambda donor: float(np.vdot(donor.trust, wanted)))
-        share = left * np.clip(4 * best.trust - 2, 0, 1)
-        if np.vdot(share, wanted) >= 1:
-            chosen.append(best)
-            shares.append(share)
-            left = left - share
+        gains = [cv2.sumElems(np.maximum(donor.trust - best, 0) * hole)[0] for donor in donors]
+        if max(gains) < 1:
+            break
+        chosen.append(donors[int(np.argmax(gains))])
+        share = cv2.blur((chosen[-1].trust > best).astype(np.float32), (3, 3))
+        shares = [*(each * (1 - share) for each in shares), cast("Floats", share)]
+        best = np.maximum(best, 1.15 * chosen[-1].trust)  # A join must be worth it.
     return chosen, shares
 
 
