@@ -1,4 +1,4 @@
-"""Divide the footage of a camera that moves: a panorama where one serves, and neighbours elsewhere."""
+"""Divide a moving camera's footage: a panorama where one serves, and neighbours elsewhere."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from bgsub.imaging.grid import Grid
 from bgsub.imaging.sampling import WINDOW, samples_of
 from bgsub.methods.moving.sweep import Sweep
 
-# A camera must keep to one view, or to one sweep, for this many frames to be worth a fit of its own.
+# A camera must keep to one view, or to one sweep, for this many frames to be worth a fit.
 DWELL = 100
 # A sweep ends when it is not found at this many checks running. Fewer may be something in the way.
 PATIENCE = 5
@@ -34,6 +34,7 @@ class MoveFollower:
     """Takes the checks of a moving camera, and gives each `Move` when it has ended."""
 
     def __init__(self, grid: Grid, first: Frame) -> None:
+        self._missed: list[int]
         self._grid, self._done = grid, first.index - 1
         self._start(first, grid.shrink(first.picture))
 
@@ -56,7 +57,7 @@ class MoveFollower:
 
     def _start(self, frame: Frame, image: Floats) -> None:
         self._sweep = Sweep(self._grid, frame, image, samples_of(frame.picture))
-        self._missed: list[int] = []
+        self._missed = []
 
     def _panorama(self, last: float) -> Generator[Move, None, None]:
         """The sweep and what came before it, if the sweep is worth a fit."""

@@ -11,13 +11,12 @@ from bgsub.engine.moves import Move
 from bgsub.engine.observer import Observer, view_changes
 from bgsub.engine.separator import Separator
 from bgsub.engine.settings import Settings
-from bgsub.frames import Frame
-from bgsub.imaging.flow import RETRY, rescaled
+from bgsub.frames import Frame, Mask
+from bgsub.imaging.flow import RETRY, as_bytes, rescaled
 from bgsub.imaging.grid import Grid
 from bgsub.imaging.sampling import SAMPLE_BYTES
 from bgsub.masking.model import MaskModel
-from bgsub.masking.parameters import MaskParameters
-from bgsub.methods.moving.neighbours import REACH, Neighbours, Tracked, Window
+from bgsub.methods.moving.neighbours import MAX_CELLS, REACH, Tracked, Window
 from bgsub.methods.moving.panorama import Canvas, Panorama
 from bgsub.methods.moving.sweep import Sweep
 from bgsub.methods.rpca.fit import fit_rpca
@@ -54,28 +53,31 @@ def by_neighbours(
     """Give each frame of a move those around it. Frames past its end are only looked at."""
     if not (first := frames.peek(1)) or not move.holds(first[0]):
         return
-    grid = Grid.suited_to([first[0].picture])
-    affordable = SAMPLE_BYTES // (REACH * first[0].picture.nbytes)
-    window = Window(grid, max(1, min(round(fps / 30), affordable)))
+    grid = Grid.suited_to([first[0].picture], MAX_CELLS)
+    window = Window(grid, min(REACH, max(REACH // 4, SAMPLE_BYTES // first[0].picture.nbytes)))
     waiting: deque[tuple[int, Frame]] = deque()
     watch = _Watch(observer)
 
     def release(until: float) -> Pairs:
         while waiting and waiting[0][0] <= until:
             place, frame = waiting.popleft()
-            yield separator_of(window.around(place), settings.mask), frame
+            yield Separator.of_neighbours(window.around(place), settings.mask), frame
+
+    def luma(frame: Frame | None) -> Mask | None:
+        return None if frame is None else as_bytes(grid.shrink(frame.picture)[0])
 
     def track(three: tuple[Frame | None, Frame, Frame | None]) -> tuple[Frame, Tracked, bool]:
         before, frame, after = three
-        others = (each and each.picture for each in (before, after))
-        return frame, Tracked.of(grid, frame.picture, *others), before is not None
+        image = grid.shrink(frame.picture)
+        tracked = Tracked.of(frame.picture, image, luma(before), lambda: luma(after))
+        return frame, tracked, before is not None
 
     def threes() -> Iterator[tuple[Frame | None, Frame, Frame | None]]:
         before = frames.taken
         for frame in frames.take_while(move.holds):
             yield before, frame, next(iter(frames.peek(1)), None)
             before = frame
-        for frame in frames.peek(REACH // 2):
+        for frame in frames.peek(window.reach // 4):
             yield before, frame, None
             before = frame
 
@@ -88,15 +90,8 @@ def by_neighbours(
                 waiting.append((place, frame))
                 if follows:
                     watch.see(frame.time, each)
-            yield from release(place - window.stride * REACH)
+            yield from release(place - window.reach)
     yield from release(np.inf)
-
-
-def separator_of(neighbours: Neighbours, parameters: MaskParameters) -> Separator:
-    """The separator of the frame that these are the neighbours of."""
-    motion, factor = neighbours.own.motion, neighbours.grid.factor
-    motion = None if motion is None else rescaled(motion, factor)
-    return Separator(neighbours, MaskModel(parameters, neighbours.noise), motion)
 
 
 class _Watch:

@@ -13,7 +13,8 @@ class Observer:
 
 def view_changes(time: float, causes: str) -> str:
     """The notice of a new shot."""
-    return f"the view changes at about {time:.1f} s ({causes}); the background is learnt anew from there"
+    change = f"the view changes at about {time:.1f} s ({causes})"
+    return f"{change}; the background is learnt anew from there"
 
 
 class NoticeLog(Observer):

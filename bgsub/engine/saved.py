@@ -10,6 +10,7 @@ from bgsub.engine.online import State
 from bgsub.frames import Picture, Pixels
 from bgsub.imaging.grid import Grid
 from bgsub.masking.parameters import MaskParameters
+from bgsub.methods.moving.neighbours import Tracked, Window
 
 FORMAT = 2
 
@@ -39,7 +40,9 @@ def to_arrays(state: State) -> dict[str, Any]:
         "grain": noise.grain,
         "clutter": noise.clutter,
         "gusts": noise.gusts,
-    } | {f"meter_{name}": sums for name, sums in vars(measured.meter).items()}
+        **{f"meter_{name}": sums for name, sums in vars(measured.meter).items()},
+        **(_window_arrays(state.recent) if state.recent else {}),
+    }
 
 
 def from_arrays(saved: Mapping[str, Pixels]) -> State:
@@ -64,7 +67,30 @@ def from_arrays(saved: Mapping[str, Pixels]) -> State:
     if not is_current:
         measured.noise = measured.meter.noise(background.model.subspace.mean[0], MaskParameters())
     measured.noise = replace(measured.noise, shadow=float(arrays["shadow"]))
+    state.recent = _window_from(saved, grid) if "recent_places" in saved else None
     return state
+
+
+def _window_arrays(window: Window) -> dict[str, Any]:
+    frames = window.frames.values()
+    return {
+        "recent_places": list(window.frames),
+        "recent_poses": list(window.poses.values()),
+        "recent_pictures": [each.picture.planes[0] for each in frames],
+        "recent_cells": [each.cells for each in frames],
+        "recent_scales": [each.scale for each in frames],
+    }
+
+
+def _window_from(saved: Mapping[str, Pixels], grid: Grid) -> Window:
+    window, names = Window(grid), ("places", "poses", "pictures", "cells", "scales")
+    columns = (saved[f"recent_{name}"] for name in names)
+    for place, pose, plane, cells, scale in zip(*columns, strict=True):
+        picture = Picture((plane.reshape(saved["plate"].shape),))
+        cells = cells.astype(np.uint8).reshape(*grid.shape, 4)
+        window.frames[int(place)] = Tracked(picture, cells, float(scale))
+        window.poses[int(place)] = pose.astype(np.float64).reshape(3, 3)
+    return window
 
 
 def _from_format_1(saved: Mapping[str, Pixels]) -> dict[str, Pixels]:

@@ -7,9 +7,11 @@ from typing import Self
 from bgsub.engine.settings import Settings
 from bgsub.frames import Frame, Separation
 from bgsub.imaging.estimate import Background
-from bgsub.imaging.flow import Homography
+from bgsub.imaging.flow import Homography, rescaled
 from bgsub.imaging.sampling import SAMPLES, spread
 from bgsub.masking.model import MaskModel
+from bgsub.masking.parameters import MaskParameters
+from bgsub.methods.moving.neighbours import Neighbours
 from bgsub.threads import map_all
 
 
@@ -36,6 +38,13 @@ class Separator:
         samples = map_all(background.estimate, spread(frames, SAMPLES))
         pair = map_all(background.estimate, neighbours)
         return cls(background, MaskModel.fit(samples, pair, settings.mask))
+
+    @classmethod
+    def of_neighbours(cls, neighbours: Neighbours, parameters: MaskParameters) -> Self:
+        """The separator of the frame that these are the neighbours of."""
+        motion, factor = neighbours.own.motion, neighbours.grid.factor
+        motion = None if motion is None else rescaled(motion, factor)
+        return cls(neighbours, MaskModel(parameters, neighbours.noise), motion)
 
     def separate(self, frame: Frame) -> Separation:
         """Split one frame. Threads may share a separator."""

@@ -20,7 +20,7 @@ from bgsub.imaging.registration import SMALLEST, STILL, Registrar
 from bgsub.imaging.sampling import SAMPLES, WINDOW, Sampler, samples_of
 from bgsub.threads import prefetch
 
-# A camera that has turned by this share of the frame's width needs a new fit. Below, frames are aligned.
+# A camera that has turned by this share of the frame's width needs a new fit, not aligning.
 BUMPED = 0.03
 # A new view must last this many checks, or frames if it shares nothing with the old one. Anything
 # briefer is taken as shake, or as an object near the lens.
@@ -30,6 +30,7 @@ TRAVEL = 4
 # A frame shows the same view if half of its 8×8 parts are within this many levels.
 SAME_TONES = 4.0
 _STEADY = BUMPED / 4
+_MOVE_STEP = 3  # The fewest frames between the checks of a moving camera.
 _CELLS = 40_000
 _QUEUED_PIXELS = 30_000_000
 
@@ -69,7 +70,7 @@ class _Shot:
 
     def distance(self, image: Floats, *, roughly: bool = False) -> float:
         """How far the camera has turned from this view, in frame widths; infinite if it is lost."""
-        luma = image[0]
+        luma: Floats = image[0]
         if _is_night_switch(self.image, image):  # Infrared shows another scene, in the same place.
             return np.inf
         if roughly and _same_tones(image, self.image):
@@ -79,7 +80,7 @@ class _Shot:
         # Water and crowds leave little to register by, which the flow may still find.
         flow = Flow.between(as_bytes(luma), as_bytes(self.image[0]))
         if flow.found >= 2 * SAME_SCENE:
-            return distance(flow.homography, np.eye(3), luma.shape) / max(luma.shape)
+            return distance(flow.homography, np.eye(3), luma.shape) / float(max(luma.shape))
         return 0 if _same_tones(image, self.image) else np.inf
 
     def add(self, frame: Frame) -> None:
@@ -107,7 +108,9 @@ def _camera_moved(before: Floats, after: Floats) -> bool:
     if min(before.shape[1:]) < SMALLEST:
         return False
     flow = Flow.between(as_bytes(after[0]), as_bytes(before[0]))
-    return flow.found < SAME_SCENE or distance(flow.homography, np.eye(3), after.shape[1:]) > IN_STEP
+    return (
+        flow.found < SAME_SCENE or distance(flow.homography, np.eye(3), after.shape[1:]) > IN_STEP
+    )
 
 
 class _ShotDetector:
@@ -115,6 +118,13 @@ class _ShotDetector:
 
     `strays` are the checks between the two. While the camera moves, the shot is where it may rest.
     """
+
+    _candidate: _Shot | None
+    _strays: list[list[Frame]]
+    _start: int
+    _away: float
+    _continues: bool
+    _crept: bool
 
     def __init__(self, first: Frame, observer: Observer) -> None:
         self._observer, self._grid = observer, Grid.suited_to([first.picture], _CELLS)
@@ -124,11 +134,12 @@ class _ShotDetector:
 
     def check(self, frame: Frame) -> Parts:
         """Take the next frame, and give what it ends, if anything."""
+        if self._move:
+            if frame.index - self._shot.last.index >= _MOVE_STEP:
+                yield from self._follow(self._move, frame)
+            return
         shot, candidate, image = self._shot, self._candidate, self._grid.shrink(frame.picture)
         previous, self._previous = self._previous, image
-        if self._move:
-            yield from self._follow(self._move, frame, image)
-            return
         away = shot.distance(image, roughly=True)
         # A crowd can hide all that a frame shares with the first, but not with the last.
         if away == np.inf and candidate is None and not _is_night_switch(shot.image, image):
@@ -176,9 +187,7 @@ class _ShotDetector:
 
     def _begin(self, shot: _Shot) -> None:
         self._shot, self._start, self._continues = shot, shot.first.index, False
-        self._candidate: _Shot | None = None
-        self._strays: list[list[Frame]] = []
-        self._away, self._crept = 0.0, False
+        self._candidate, self._strays, self._away, self._crept = None, [], 0, False
 
     def _keep_strays(self) -> None:
         """The views that did not last were shake, or something in the way."""
@@ -210,8 +219,9 @@ class _ShotDetector:
         for frame in rest:
             yield from self._move.check(frame, self._grid.shrink(frame.picture))
 
-    def _follow(self, move: MoveFollower, frame: Frame, image: Floats) -> Parts:
+    def _follow(self, move: MoveFollower, frame: Frame) -> Parts:
         """Go on with a move, until the camera has come to rest."""
+        image = self._previous = self._grid.shrink(frame.picture)
         yield from move.check(frame, image)
         if self._shot.distance(image) >= _STEADY:
             self._begin(_Shot(self._grid, frame, image))

@@ -5,7 +5,7 @@ pixels.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Self, cast
 
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
-from bgsub.imaging.grid import grown, square
+from bgsub.imaging.grid import grown
 
 Homography = NDArray[np.float64]
 
@@ -30,7 +30,7 @@ MATCHED = 0.8
 PERSPECTIVE = 1.05
 # The next guess is tried if less than this share of a frame is found near the first.
 RETRY = 0.4
-_POINTS = 700
+_POINTS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +68,11 @@ class Flow:
         seen &= ((moved >= 0) & (moved < luma.shape[::-1])).all(axis=1)
         matched, start = seen & (likeness > MATCHED), np.eye(3) if guess is None else guess
         if matched.sum() >= 12:
-            back, agree = _fit(cv2.perspectiveTransform(moved[None, matched], start)[0], points[matched])
+            back, agree = _fit(
+                cv2.perspectiveTransform(moved[None, matched], start)[0], points[matched]
+            )
             if back is not None and 0.5 < area(back @ start, luma.shape) < 2:
-                return cls(field, np.linalg.inv(back), agree / seen.sum(), agree / matched.sum())
+                return cls(field, inverse(back), agree / seen.sum(), agree / matched.sum())
         return cls(field, start, 0, 0)
 
     def own_speed(self) -> Floats:
@@ -119,6 +121,11 @@ def warp(
     )
 
 
+def inverse(homography: Homography) -> Homography:
+    """The map back."""
+    return cast("Homography", np.linalg.inv(homography))
+
+
 def rescaled(homography: Homography, zoom: float) -> Homography:
     """The same map between images that are `zoom` times as large."""
     scale = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2], [0, 0, 1]])
@@ -150,14 +157,18 @@ def area(homography: Homography, shape: tuple[int, ...]) -> float:
 
 def _fit(points: Floats, moved: Floats) -> tuple[Homography | None, int]:
     """The homography that most points follow, and how many do."""
-    plain, agree = cv2.estimateAffinePartial2D(points, moved, ransacReprojThreshold=IN_STEP, maxIters=300)
-    matrix, more = cv2.findHomography(points, moved, cv2.RANSAC, IN_STEP, maxIters=300)
+    plain, agree = cv2.estimateAffinePartial2D(
+        points, moved, ransacReprojThreshold=IN_STEP, maxIters=300
+    )
+    if PERSPECTIVE * agree.sum() >= len(points):
+        return np.vstack([plain, [0, 0, 1]]), int(agree.sum())
+    matrix, more = cv2.findHomography(points, moved, cv2.RANSAC, IN_STEP, maxIters=100)
     if matrix is not None and more.sum() > PERSPECTIVE * agree.sum():
         return cast("Homography", matrix), int(more.sum())
     return None if plain is None else np.vstack([plain, [0, 0, 1]]), int(agree.sum())
 
 
-def _match(luma: Mask, other: Mask, field: Floats) -> tuple[Floats, Floats]:
+def _match(luma: Mask, other: Mask, field: Floats) -> tuple[Pixels, Floats]:
     """At each point of the lattice: how corner-like it is, and how like the place it flows to."""
     y, x = _lattice(luma.shape)
     down, across = np.mgrid[-4:5:2, -4:5:2].reshape(2, 1, -1)

@@ -14,6 +14,7 @@ from bgsub.io.outputs import Output
 from bgsub.io.write_queue import WriteQueue
 from bgsub.render import marks
 from bgsub.render.display import Display
+from bgsub.render.stitching import Stitcher
 
 # The fewest and the most backgrounds that a plate is the median of, and their memory.
 PLATE_SAMPLES = 5, 21
@@ -57,14 +58,19 @@ class MedianBackground(Output):
 
 
 class PlateImage(MedianBackground):
-    """The plate, as a file."""
+    """The plate as a file. Where the camera turned, it is the panorama of the widest shot."""
 
     def __init__(self, path: Path, display: Display) -> None:
         super().__init__()
-        self._path, self._display = path, display
+        self._path, self._display, self._stitcher = path, display, Stitcher()
+
+    def write(self, separation: Separation) -> None:
+        super().write(separation)
+        self._stitcher.add(separation)
 
     def finish(self, end: float) -> None:
-        plate = self.image()
+        panorama = self._stitcher.panorama()
+        plate = self.image() if panorama is None else panorama
         if plate.dtype not in (np.uint8, np.uint16):  # PNG holds no other type.
             import tifffile
 

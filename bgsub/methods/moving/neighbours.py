@@ -5,9 +5,9 @@ robustly in each cell. What a frame does not see, or sees moving, is missing. Fr
 have little parallax, and what they have shows as their disagreement, which counts as noise.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Self, cast
 
 import cv2
@@ -15,18 +15,31 @@ import numpy as np
 
 from bgsub.frames import Floats, Frame, Mask, Picture
 from bgsub.imaging.estimate import Estimate
-from bgsub.imaging.flow import IN_STEP, SAME_SCENE, Flow, Homography, as_bytes, warp
+from bgsub.imaging.flow import (
+    IN_STEP,
+    SAME_SCENE,
+    Flow,
+    Homography,
+    as_bytes,
+    distance,
+    inverse,
+    warp,
+)
 from bgsub.imaging.grid import PEDESTAL, Grid, grown, resized, square
 from bgsub.jit import kernel
 from bgsub.masking.noise import Noise
-from bgsub.methods.moving.patch import Donor, box_round, hidden_cells, patch, patched
+from bgsub.methods.moving.patch import Box, Donor, estimate_with, hidden_cells, patched
 
-# Neighbours lie up to this many frames away. Further sees behind slower objects, with more parallax.
-REACH = 32
+# The working grid, 300×170. Parallax makes a finer one useless.
+MAX_CELLS = 51_000
+# Neighbours lie up to so many frames away. Further sees behind slower things, with more parallax.
+REACH = 64
+# A camera is at rest if it turns by less than this share of the frame's width a frame.
+RESTING = 0.0006
 # Neighbours further apart than these levels, summed over luma and chroma, show different things.
 UNLIKE = 40.0
 # The background's error is taken as at least these levels, and this share of its own edges.
-LEAST_ERROR, EDGE_ERROR = 3.0, 0.3
+LEAST_ERROR, EDGE_ERROR = 3.0, 0.15
 # It is taken as this many times larger where the flow finds nothing moving. More hides more of the
 # parallax, and more of an object that pauses.
 AT_REST = 2.5
@@ -44,37 +57,33 @@ _WEIGHTS = np.array([_CLEAR, _BELOW, _MOVING], np.uint8)
 class Tracked:
     """A picture whose flow is known. `cells` holds luma, chroma and their weight, in bytes.
 
-    Levels were multiplied by `scale` to fit. `speed` is 1 where a cell moves just fast enough to be no parallax. `motion` takes the frame
-    before into this one, and is None after a cut. `flatness` is that of its flow.
+    Levels were multiplied by `scale` to fit. `speed` is 1 where a cell moves just fast enough to be
+    no parallax. `motion` takes the frame before into this one, and is None after a cut. `flatness`
+    is that of its flow.
     """
 
     picture: Picture
     cells: Mask
     scale: float
-    speed: Floats
-    motion: Homography | None
-    flatness: float
+    speed: Floats = field(default_factory=lambda: np.zeros((1, 1), np.float32))
+    motion: Homography | None = None
+    flatness: float = 0
 
     @classmethod
     def of(
-        cls, grid: Grid, picture: Picture, before: Picture | None, after: Picture | None
+        cls, picture: Picture, image: Floats, before: Mask | None, other: Callable[[], Mask | None]
     ) -> Self:
-        """Track a picture to the one before it. If that is another scene, the one after serves."""
-        image = grid.shrink(picture)
+        """Track an image to the luma before it. After a cut, some `other` shows what moves."""
         luma = as_bytes(image[0])
-
-        def flow_to(other: Picture | None) -> Flow | None:
-            return other and Flow.between(luma, as_bytes(grid.shrink(other)[0]))
-
-        back = flow_to(before)
+        back = None if before is None else Flow.between(luma, before)
         back = back if back and back.found >= SAME_SCENE else None
-        flow = back or flow_to(after)
+        flow = back or (None if (spare := other()) is None else Flow.between(luma, spare))
         speed = flow.own_speed() if flow else np.zeros((1, 1), np.float32)
         speed /= 0.7 * IN_STEP + 3 * np.median(speed[::2, ::2])
         scale = 255 / max(255, float(image[0].max()))
         planes = luma, *(cv2.convertScaleAbs(plane, alpha=scale, beta=128) for plane in image[1:])
-        cells = cv2.merge([*planes, _weights(planes, speed)])
-        motion = np.linalg.inv(back.homography) if back else None
+        cells = cast("Mask", cv2.merge([*planes, _weights(planes, speed)]))
+        motion = inverse(back.homography) if back else None
         return cls(
             picture,
             cells,
@@ -89,24 +98,25 @@ def _weights(planes: Sequence[Mask], speed: Floats) -> Mask:
     """How far each cell may be learnt from. What stands out below a moving thing is part of it."""
     moving = grown((speed > 1).view(np.uint8), 3)
     depth = round(FEET * len(speed))
-    below = cv2.dilate(moving, np.ones((depth + 2, 11), np.uint8), anchor=(5, depth))
+    below = cast("Mask", cv2.dilate(moving, np.ones((depth + 2, 9), np.uint8), anchor=(4, depth)))
     small = cv2.merge([resized(plane, speed.shape) for plane in planes])
     around = resized(cv2.medianBlur(small[::3, ::3], 5), speed.shape)
-    odd = cv2.blur(cv2.transform(cv2.absdiff(small, around), np.ones((1, 3))), (2, 2)) > 0.7 * UNLIKE
+    odd = (
+        cv2.blur(cv2.transform(cv2.absdiff(small, around), np.ones((1, 3))), (2, 2)) > 0.7 * UNLIKE
+    )
     moving |= below & grown(odd.view(np.uint8), 3)
-    return resized(_WEIGHTS[moving + below], planes[0].shape, cv2.INTER_NEAREST)
+    return resized(_WEIGHTS.take(moving + below), planes[0].shape, cv2.INTER_NEAREST)
 
 
 @dataclass(eq=False)
 class Window:
     """The frames of one scene that may still serve as neighbours, by their places in the stream.
 
-    `poses` are the homographies from the newest into each. At high rates, `stride` frames count
-    as one.
+    `poses` are the homographies from the newest into each.
     """
 
     grid: Grid
-    stride: int = 1
+    reach: int = REACH
     frames: dict[int, Tracked] = field(default_factory=dict)
     poses: dict[int, Homography] = field(default_factory=dict)
 
@@ -115,24 +125,28 @@ class Window:
         if tracked.motion is None:
             self.frames, self.poses = {}, {}
         else:
-            back = np.linalg.inv(tracked.motion)
+            back = inverse(tracked.motion)
             self.poses = {other: pose @ back for other, pose in self.poses.items()}
         self.frames[place], self.poses[place] = tracked, np.eye(3)
 
     def around(self, place: int) -> "Neighbours":
         """The neighbours of a frame. Earlier frames that no later one needs are dropped."""
-        own, into = self.frames[place], np.linalg.inv(self.poses[place])
+        own, into = self.frames[place], inverse(self.poses[place])
         near = [other for other in self.frames if other != place and self._serves(other, place)]
         for other in set(self.frames) - set(near):
             if other < place:
                 del self.frames[other], self.poses[other]
         return Neighbours(self.grid, own, [(self.frames[n], self.poses[n] @ into) for n in near])
 
+    def is_at_rest(self) -> bool:
+        """Whether the camera has kept to one view for most of the window."""
+        shape, span = self.grid.shape, max(self.frames) - min(self.frames)
+        furthest = max(distance(pose, np.eye(3), shape) for pose in self.poses.values())
+        return span >= 16 and furthest < RESTING * max(shape) * span
+
     def _serves(self, other: int, place: int) -> bool:
         """Every frame serves those close by, every second one twice as far, and so on."""
-        turn, between = divmod(other, self.stride)
-        roundness = min(turn & -turn or 8, 8)
-        return not between and abs(other - place) <= self.stride * roundness * REACH // 8
+        return abs(other - place) <= min(2 * (other & -other) or self.reach, self.reach)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +172,8 @@ class Neighbours:
             out[:] = warp(other.cells, homography, grid.shape)
         gains = np.array([_gain(image[0], each) for each in seen], np.float32)
         background, spread = image.copy(), np.zeros(grid.shape, np.float32)
-        _consensus(seen, gains, background, spread)
+        trust = np.empty(seen.shape[:3], np.uint8)
+        _consensus(seen, gains, background, spread, trust)
 
         edges = cv2.morphologyEx(background[0], cv2.MORPH_GRADIENT, square(3))
         least = LEAST_ERROR**2 + np.square(EDGE_ERROR * edges)
@@ -169,18 +184,19 @@ class Neighbours:
         # Where this frame may show an object, the patch errs on the side of covering it.
         wary = np.where(self.own.cells[..., 3] == _CLEAR, variance, least)
         hidden = hidden_cells(image, background, wary)
-        unseen = np.maximum(seen[..., 3].max(axis=0, initial=0), self.own.cells[..., 3]) <= _MOVING
+        unseen = (trust.max(axis=0, initial=0) <= _MOVING) & (self.own.cells[..., 3] == _MOVING)
         hidden |= grown(unseen * grown(hidden, 31), 5)
-        scene = picture
-        if cv2.hasNonZero(hidden):
-            box = box_round(hidden)
-            wanted = cv2.merge([plane[box] for plane in background])
-            donors = [
-                _donor(other, homography, each[box], gain, wanted)
-                for (other, homography), each, gain in zip(self.others, seen, gains, strict=True)
-            ]
-            scene = patch(picture, grid, image, hidden, donors)
-        return patched(picture, grid, image, background, np.stack([variance, variance / 2]), scene)
+        donors = [
+            Donor(
+                other.picture, homography, gain * other.scale, trusted, partial(_image, each, gain)
+            )
+            for (other, homography), each, gain, trusted in zip(
+                self.others, seen, gains, trust, strict=True
+            )
+        ]
+        scene = patched(picture, grid, image, hidden, donors)
+        variance = np.stack([variance, variance / 2])
+        return estimate_with(scene, picture, grid, (image, background), variance)
 
 
 @lru_cache(maxsize=1)
@@ -196,24 +212,17 @@ def _gain(luma: Floats, cells: Mask) -> float:
     return float(np.sort(ratios)[len(ratios) // 2]) if len(ratios) else 1
 
 
-def _donor(
-    other: Tracked, homography: Homography, cells: Mask, gain: float, wanted: Floats
-) -> Donor:
-    """A neighbour is trusted where nothing moves in it, and it broadly shows what is `wanted`."""
-    levels = np.array([[1, 0, 0, 0, 0], [0, 1, 0, 0, -128], [0, 0, 1, 0, -128]], np.float32)
-    image = cast("Floats", cv2.transform(cells.astype(np.float32), gain * levels))
-    error = cv2.transform(cv2.absdiff(image, wanted), np.ones((1, 3)))
-    alike = cv2.blur(np.maximum(1 - error / UNLIKE, 0), (7, 7))
-    clear = cv2.blur(np.sqrt(cells[..., 3] / np.float32(_CLEAR)), (5, 5))
-    trust = clear * clear * (0.5 + 0.5 * alike) * (cv2.erode(cells[..., 3], square(5)) > 0)
-    return Donor(other.picture, homography, gain * other.scale, image, trust)
+def _image(cells: Mask, gain: float, box: Box) -> Floats:
+    luma, u, v, _ = (plane.astype(np.float32) for plane in cv2.split(cells[box]))
+    return cast("Floats", cv2.merge([gain * luma, gain * (u - 128), gain * (v - 128)]))
 
 
 @kernel
-def _consensus(seen: Mask, gains: Floats, background: Floats, spread: Floats) -> None:
+def _consensus(seen: Mask, gains: Floats, background: Floats, spread: Floats, trust: Mask) -> None:
     """In each cell, average the neighbours that are like the most central one.
 
-    `spread` is their mean distance from it. A cell that none shows keeps its `background`.
+    `spread` is their mean distance from it, and `trust` how clear each is and how like it. A cell
+    that none shows keeps its `background`.
     """
     count, rows, columns, _ = seen.shape
     zero, one, unlike = np.float32(0), np.float32(1), np.float32(UNLIKE)
@@ -254,6 +263,8 @@ def _consensus(seen: Mask, gains: Floats, background: Floats, spread: Floats) ->
             for x in range(columns):
                 apart = abs(a[0, x] - best[0, x]) + abs(a[1, x] - best[1, x])
                 best[4, x] = a[3, x] * max(zero, one - (apart + abs(a[2, x] - best[2, x])) / unlike)
+            for x in range(columns):
+                trust[i, y, x] = np.int32(np.float32(127.5) * (a[3, x] + best[4, x]))
             for k in range(3):
                 for x in range(columns):
                     sums[k, x] += best[4, x] * a[k, x]

@@ -6,7 +6,7 @@ remembers as long as that does, and sees behind what rests for a while.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import cv2
@@ -20,6 +20,7 @@ from bgsub.imaging.flow import (
     area,
     as_bytes,
     footprint,
+    inverse,
     locate,
     rescaled,
     shifted,
@@ -27,7 +28,7 @@ from bgsub.imaging.flow import (
 )
 from bgsub.imaging.grid import PEDESTAL, Grid, computable, resized
 from bgsub.masking.noise import UNSEEN, Noise, resampling_variance
-from bgsub.methods.moving.patch import Donor, box_round, hidden_cells, patch, patched
+from bgsub.methods.moving.patch import Box, Donor, estimate_with, hidden_cells, patched
 from bgsub.methods.moving.sweep import Sweep
 from bgsub.methods.rpca.model import Rpca, uncertainty_of
 from bgsub.threads import map_all
@@ -56,7 +57,7 @@ class Canvas:
         frames, in_cells = zip(*sweep.samples.items, strict=True)
         poses = [rescaled(pose, sweep.grid.factor) for pose in in_cells]
         onto, shape = _plane_for(poses, frames[0].picture.shape)
-        views = [np.linalg.inv(onto @ pose) for pose in poses]
+        views = [inverse(onto @ pose) for pose in poses]
         pictures = map_all(lambda f, view: _moved(f.picture, view, shape), frames, views)
         whole = np.full(frames[0].picture.shape, 255, np.uint8)
         seen = map_all(lambda view: (warp(whole, view, shape) == 255).view(np.uint8), views)
@@ -80,7 +81,7 @@ class Canvas:
                     lit = cv2.addWeighted(theirs, gain, theirs, 0, (1 - gain) * grid.zero(k))
                     cv2.copyTo(lit, resized(missing & seen[j], ours.shape, cv2.INTER_NEAREST), ours)
                 missing &= 1 - seen[j]
-            return replace(frames[i], picture=replace(pictures[i], planes=tuple(planes)))
+            return Frame(frames[i].index, frames[i].time, Picture(tuple(planes), pictures[i].yuv))
 
         return cls(
             map_all(completed, range(len(frames))), np.sum(seen, axis=0, dtype=np.uint8), onto
@@ -93,7 +94,7 @@ def _plane_for(
     """The map onto the plane of the middle frame, at the scale of the widest, and its shape."""
     centres = np.array([footprint(pose, shape).mean(axis=0) for pose in poses])
     middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
-    onto = np.linalg.inv(poses[int(np.abs(centres - middle).sum(axis=1).argmin())])
+    onto = inverse(poses[int(np.abs(centres - middle).sum(axis=1).argmin())])
     corners = np.vstack([footprint(onto @ pose, shape) for pose in poses])
     size, widest = np.ptp(corners, axis=0), max(area(onto @ pose, shape) for pose in poses)
     scale = max(widest, size.prod() / MAX_PIXELS) ** -0.5
@@ -120,7 +121,7 @@ class Panorama:
 
     sweep: Sweep
     onto: Homography
-    unknown: Floats  # The variance that is added where too few samples saw the canvas.
+    unknown: Pixels  # The variance that is added where too few samples saw the canvas.
     rpca: Rpca
     noise: Noise
 
@@ -168,14 +169,14 @@ class View:
         noise = self.panorama.noise
         unknown = UNSEEN**2 - warp(UNSEEN**2 - self.panorama.unknown, self.pose, self.grid.shape)
         unknown[:] = unknown if self.found >= SAME_SCENE else (3 * UNSEEN) ** 2
-        variance = np.stack([self._in_frame(plane) + unknown for plane in noise.variance])
+        variance: Pixels = np.stack([self._in_frame(plane) + unknown for plane in noise.variance])
         clutter, gusts = self._in_frame(noise.clutter), self._in_frame(noise.gusts)
         return Noise(variance, variance[0], clutter, gusts, noise.shadow)
 
     def estimate(self, frame: Frame) -> Estimate:
         """Fit the model to the part of the canvas that the frame shows."""
         picture, grid, rpca = frame.picture, self.grid, self.panorama.rpca
-        image, back = grid.shrink(picture), np.linalg.inv(self.pose)
+        image, back = grid.shrink(picture), inverse(self.pose)
         if (zoom := area(back, grid.shape) ** 0.5) > 1.2:  # The canvas lacks its finest detail.
             image = np.stack([cv2.GaussianBlur(plane, (0, 0), zoom / 3) for plane in image])
         shape = rpca.plate.grid.shape
@@ -189,15 +190,15 @@ class View:
             uncertainty += self._in_frame(guessed)
 
         hidden = hidden_cells(image, background, self.noise.variance[0] + uncertainty[0] + 4)
-        scene = picture
-        if cv2.hasNonZero(hidden):
-            box = box_round(hidden)
-            plate = cv2.merge([self._in_frame(plane)[box] for plane in rpca.plate.image])
-            gain = (background[0][box].mean() + PEDESTAL) / (plate[..., 0].mean() + PEDESTAL)
-            trust = (self._in_frame(self.panorama.unknown)[box] < UNSEEN**2).astype(np.float32)
-            donor = Donor(rpca.plate.picture, self.pose, float(gain), gain * plate, trust)
-            scene = patch(picture, grid, image, hidden, [donor])
-        return patched(picture, grid, image, background, uncertainty, scene)
+        gain = 1 + float(coefficients[1])
+        trust = (self._in_frame(self.panorama.unknown) < UNSEEN**2) * np.uint8(255)
+        donor = Donor(rpca.plate.picture, self.pose, gain, trust, partial(self._plate, gain))
+        scene = patched(picture, grid, image, hidden, [donor])
+        return estimate_with(scene, picture, grid, (image, background), uncertainty)
+
+    def _plate(self, gain: float, box: Box) -> Floats:
+        planes = self.panorama.rpca.plate.image
+        return np.dstack([np.float32(gain) * self._in_frame(plane)[box] for plane in planes])
 
     def _in_frame(self, plane: Pixels) -> Pixels:
         return warp(plane, self.pose, self.grid.shape, edge=True)

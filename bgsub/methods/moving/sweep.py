@@ -6,7 +6,18 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Frame, Mask
-from bgsub.imaging.flow import SAME_SCENE, Flow, Homography, area, as_bytes, distance, footprint, locate, shifted, warp
+from bgsub.imaging.flow import (
+    SAME_SCENE,
+    Flow,
+    Homography,
+    area,
+    as_bytes,
+    distance,
+    footprint,
+    locate,
+    shifted,
+    warp,
+)
 from bgsub.imaging.grid import Grid
 from bgsub.imaging.sampling import Sampler
 
@@ -63,7 +74,8 @@ class Sweep:
         if len(self.indices) == 1:
             return self._poses
         after = min(max(bisect(self.indices, index), 1), len(self.indices) - 1)
-        (start, end), (first, second) = (x[after - 1 : after + 1] for x in (self.indices, self._poses))
+        start, end = self.indices[after - 1 : after + 1]
+        first, second = self._poses[after - 1 : after + 1]
         return [first + (second - first) * min((index - start) / (end - start), 3), second, first]
 
     def _take(self, frame: Frame, luma: Mask, pose: Homography, flatness: float) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Frame, Mask, Picture
+from bgsub.imaging.flow import Flow, as_bytes, distance
 from bgsub.imaging.grid import GRAY, Grid, colourfulness, grown
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL, Registrar
@@ -19,11 +20,23 @@ from bgsub.methods.rpca.outlines import ghosts
 MAX_CELLS = 33_000
 # Seconds after which a view that is lost, or has moved and settled, is learnt anew.
 LOST, SETTLED = 0.4, 3.0
-# Shares of the frame's width by which the view has moved, for SETTLED to apply and to be lost.
-NUDGED, TURNED = 0.01, 0.1
+# Shares of the frame's width by which the view has moved, for SETTLED to apply and to be left.
+NUDGED, TURNED = 0.01, 0.06
+# It is the camera that turns if this share of the frame moves as one. Flowing water reaches 0.4.
+RIGID = 0.62
 _STRIPES = 16  # The full-size plate is renewed one stripe at a time.
 _CHECKS = 4  # Frames between checks for ghosts, and for the end of night mode.
 _REGISTRAR_AGE = 64  # Frames after which the camera is located against a newer background.
+
+
+def in_view(found: Projection) -> Picture:
+    """A frame's background, and the frame itself where the model has never looked."""
+    planes = []
+    for k, pair in enumerate(zip(found.render().planes, found.picture.planes, strict=True)):
+        ones = np.ones(pair[0].shape, np.float32)
+        known = found.pose.to_frame(ones, outside=0, zoom=found.plate.grid.zoom(k)) > 0.999
+        planes.append(np.where(known, *pair))
+    return replace(found.picture, planes=tuple(planes))
 
 
 @dataclass(eq=False)
@@ -60,6 +73,18 @@ class OnlineRpca:
         if not cv2.hasNonZero(plate.image[0]):
             self.model.plate = replace(plate, grid=Grid.suited_to([frame.picture], MAX_CELLS))
         return self.model.estimate(frame)
+
+    def has_turned(self, found: Projection) -> bool:
+        """Whether the camera has left this view for one that overlaps it, unlike after a cut."""
+        shape = self.previous.shape
+        if not found.lost and (
+            found.pose is STILL or np.abs(found.pose.shifts(shape)).max() < TURNED * max(shape)
+        ):
+            return False
+        flow = Flow.between(as_bytes(found.aligned[0]), as_bytes(self.previous))
+        return flow.found > RIGID and (
+            not found.lost or distance(flow.homography, np.eye(3), shape) > 2
+        )
 
     def update(
         self, found: Projection, cells: Mask, seconds: float, rate: float, hold: float
@@ -113,7 +138,6 @@ class OnlineRpca:
             far = np.abs(self.shifts).mean() / max(self.previous.shape)
             settled = far > NUDGED and np.abs(self.shifts - before).mean() < 0.3
             self.staleness = self.staleness + seconds / SETTLED if settled else 0
-            self.staleness += far > TURNED
 
     def _absorb(self, found: Projection, cells: Mask, hold: float) -> None:
         """Make ghosts, and what has been masked for longer than `hold`, background at once."""
