@@ -3,6 +3,7 @@
 FOOTAGE holds:
   scenes/NAME/     input/, groundtruth/ and temporalROI.txt, as in CDnet
   hard/NAME/       the same, for harder kinds of footage
+  moving/NAME/     the same, from cameras that move
   peer_scores*.csv a row of other subtractors' F-measures for each scene
   clips/           vtest.avi, traffic_camera.mp4, spider_video.mp4 and mouse_video.mp4
   tracks/          reference tracks of vtest, mouse_video and spider_video, as in MOTChallenge
@@ -26,6 +27,7 @@ from bgsub import threads
 SECTIONS = {
     "quality": accuracy.quality,
     "robustness": accuracy.robustness,
+    "cameras": accuracy.cameras,
     "ablation": accuracy.ablation,
     "methods": accuracy.methods,
     "background": accuracy.background,
@@ -33,6 +35,7 @@ SECTIONS = {
     "tracking": tracking.tracking,
     "events": tracking.events,
     "speed": cost.speed,
+    "moving": cost.moving,
     "memory": cost.memory,
     "subtractor": calls.subtractor,
     "outputs": cost.outputs,

@@ -16,7 +16,7 @@ from bgsub.render.renderer import BACKDROP
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES, IMAGES = ROOT / "sample_videos", ROOT / "docs" / "images"
-STREET_FRAME, ARENA_FRAME = 114, 100
+STREET_FRAME, HANDHELD_FRAME, ARENA_FRAME = 114, 60, 100
 PANEL_WIDTH, PANEL_HEIGHT, GAP = 320, 180, 4
 
 
@@ -43,10 +43,16 @@ def sheet(*rows: dict[str, np.ndarray]) -> Image.Image:
 
 
 def result() -> Image.Image:
-    """What `bgsub run` makes of the street."""
-    split = separation("street", STREET_FRAME)
-    foreground = np.where(split.mask[..., None], split.frame, np.uint8(BACKDROP))
-    return sheet({"Input": split.frame, "Background": split.background, "Foreground": foreground})
+    """What `bgsub run` makes of the street, from a fixed camera and from one in the hand."""
+
+    def row(label: str, split: bgsub.Separation) -> dict[str, np.ndarray]:
+        foreground = np.where(split.mask[..., None], split.frame, np.uint8(BACKDROP))
+        return {label: split.frame, "Background": split.background, "Foreground": foreground}
+
+    return sheet(
+        row("Fixed camera", separation("street", STREET_FRAME)),
+        row("Handheld", separation("handheld", HANDHELD_FRAME)),
+    )
 
 
 def rpca_vs_pca() -> Image.Image:

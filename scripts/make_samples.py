@@ -12,14 +12,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from synthetic.arena import arena
+from synthetic.handheld import handheld
 from synthetic.paint import FPS, FRAMES, HEIGHT, WIDTH, Image, Shot
 from synthetic.pond import pond
 from synthetic.street import street
 
 FOLDER = Path(__file__).resolve().parents[1] / "sample_videos"
-SCENES = {"street": street, "arena": arena, "pond": pond}
+SCENES = {"street": street, "arena": arena, "pond": pond, "handheld": handheld}
 # x264's rate factors: low enough that some noise survives, high enough for a small repository.
-QUALITY = {"street": 21, "arena": 21, "pond": 24}
+QUALITY = {"street": 21, "arena": 21, "pond": 24, "handheld": 24}
 NOISE = 2.5  # The sensor's standard deviation at mid-gray, in 8-bit levels.
 
 

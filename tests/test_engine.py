@@ -53,7 +53,7 @@ def test_a_bumped_camera_gives_no_false_motion(shift):
     views = np.array([wide[:, :WIDTH]] * 35 + [wide[:, shift : shift + WIDTH]] * 25)
     masks, notices = run(film(paint(views, truth)))
     assert f_measure(masks, truth) > 0.95
-    assert not any("hold still" in each for each in notices)
+    assert all("moved camera" in each for each in notices)
 
 
 def test_what_fills_half_the_view_is_no_camera_motion():
@@ -65,24 +65,6 @@ def test_what_fills_half_the_view_is_no_camera_motion():
     masks, notices = run(film(np.where(truth[..., None], front, texture())))
     assert notices == []
     assert f_measure(masks, truth) > 0.9
-
-
-def panning(speed):
-    wide = texture(shape=(HEIGHT, WIDTH + 60 * speed))
-    return np.array([wide[:, i * speed : i * speed + WIDTH] for i in range(60)])
-
-
-def zooming(rate):
-    matrices = (cv2.getRotationMatrix2D((80, 60), 0, 1 + rate * i) for i in range(60))
-    return np.array([cv2.warpAffine(texture(), each, (WIDTH, HEIGHT)) for each in matrices])
-
-
-@pytest.mark.parametrize(("move", "pace"), [(panning, 1), (panning, 6), (zooming, 0.008)])
-def test_a_camera_that_never_holds_still_is_named(move, pace):
-    masks, notices = run(film(move(pace)))
-    assert len(masks) == 60
-    assert len(notices) == 1
-    assert "does not hold still" in notices[0]
 
 
 @pytest.mark.parametrize("light", lights(60).values(), ids=lights(60))

@@ -15,7 +15,7 @@ from bgsub.masking.model import Cells, MaskModel
 from bgsub.masking.online import OnlineNoise
 from bgsub.masking.parameters import MaskParameters
 from bgsub.methods.moving.neighbours import Tracked, Window
-from bgsub.methods.rpca.online import MAX_CELLS, OnlineRpca, in_view
+from bgsub.methods.rpca.online import MAX_CELLS, OnlineRpca
 
 # Seconds over which the background is averaged. Shorter follows a changing scene sooner, and
 # lets more of a faint object in.
@@ -84,7 +84,7 @@ class OnlineSeparator:
                 return found
         mask, cells = MaskModel(parameters, noise).mask(estimate)
         if turned:
-            return mask, self._settle(frame, in_view(estimate), estimate.plate.grid)
+            return mask, self._settle(frame, estimate.render(), estimate.plate.grid)
         if rate != 0:
             # What the frame does not show counts as masked, so that nothing is learnt there.
             aligned = estimate.pose.to_reference

@@ -61,15 +61,27 @@ class Plate:
         """See `sharpest_plane`."""
         return sharpest_plane(self.picture)
 
-    def render(self, background: Floats, pose: Pose, dtype: np.dtype[np.generic]) -> Picture:
-        """The full-size picture of a background image, moved into a frame's pose."""
+    def render(
+        self,
+        background: Floats,
+        pose: Pose,
+        dtype: np.dtype[np.generic],
+        beyond: Picture | None = None,
+    ) -> Picture:
+        """The full-size picture of a background image, moved into a frame's pose.
+
+        Where that looks past the plate, it shows the picture `beyond`, or else the plate's edge.
+        """
         planes = []
         for k, gain in enumerate(self._gains(background, self.image)):
             plate = self.picture.planes[k]
             lit = np.empty(plate.shape, computable(np.empty(0, dtype)).dtype)
             # Stretched across here, and down in the kernel, which spares a full-size array.
             self._light(plate, resized(gain, (min(len(gain), len(plate)), plate.shape[1])), lit)
-            planes.append(in_type(pose.to_frame(lit, zoom=self.grid.zoom(k)), dtype))
+            outside = beyond and computable(beyond.planes[k])
+            planes.append(
+                in_type(pose.to_frame(lit, outside=outside, zoom=self.grid.zoom(k)), dtype)
+            )
         return Picture(tuple(planes), self.picture.yuv)
 
     def blend(

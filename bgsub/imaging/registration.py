@@ -29,6 +29,9 @@ _TILE = 12
 _REACH = 2  # An edge is probed this many cells to each side.
 SMALLEST = 32  # A frame with a shorter side has too little in it to align by.
 
+# What a moved plane shows past its edge: a value, another plane, or for None the edge itself.
+Outside = float | Pixels | None
+
 
 @dataclass(frozen=True, eq=False)
 class Pose:
@@ -36,7 +39,7 @@ class Pose:
 
     matrix: NDArray[np.float64] | None = None
 
-    def to_frame(self, plane: Pixels, *, outside: float | None = None, zoom: float = 1) -> Pixels:
+    def to_frame(self, plane: Pixels, *, outside: Outside = None, zoom: float = 1) -> Pixels:
         """Move a plane of the reference into the frame. It has `zoom` pixels per cell."""
         return self._warp(plane, 0, outside, zoom)
 
@@ -67,17 +70,17 @@ class Pose:
         motion = np.zeros((2, 3)) if self.matrix is None else self.matrix - np.eye(2, 3)
         return cast("NDArray[np.float64]", corners @ motion.T)
 
-    def _warp(self, plane: Pixels, flags: int, outside: float | None, zoom: float) -> Pixels:
+    def _warp(self, plane: Pixels, flags: int, outside: Outside, zoom: float) -> Pixels:
         if self.matrix is None:
             return plane
-        return cv2.warpAffine(
-            plane,
-            self.matrix * (1, 1, zoom),
-            (plane.shape[1], plane.shape[0]),
-            flags=cv2.INTER_LINEAR | flags,
-            borderMode=cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT,
-            borderValue=(outside or 0,),
-        )
+        matrix, size = self.matrix * (1, 1, zoom), (plane.shape[1], plane.shape[0])
+        flags |= cv2.INTER_LINEAR
+        if isinstance(outside, np.ndarray):
+            return cv2.warpAffine(
+                plane, matrix, size, outside.copy(), flags, cv2.BORDER_TRANSPARENT
+            )
+        border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+        return cv2.warpAffine(plane, matrix, size, None, flags, border, (outside or 0,))
 
 
 STILL = Pose()

@@ -10,9 +10,10 @@ from statistics import mean
 import cv2
 import make_samples
 import numpy as np
+from synthetic.cameras import CAMERAS, Camera, seen_by
 
 import bgsub
-from bgsub.analysis.scores import FOREGROUND
+from bgsub.analysis.scores import FOREGROUND, Counts, count
 from bgsub.engine.offline import with_separators
 from bgsub.engine.settings import Settings
 from bgsub.frames import Frame, Mask, Pixels, Source
@@ -41,9 +42,9 @@ def quality(setup: Setup) -> None:
         truth, footage = Truth(scene), scene / "input"
         online = enumerate(map(bgsub.Subtractor().apply, _images(footage)))
         scores = [_f(masks, truth) for masks in (_masks(footage), online, _mog2_masks(footage))]
-        return [*scores, max(map(float, peers[scene.name].values()))]
+        return [*scores, max(map(float, peers.get(scene.name, {}).values()), default=np.nan)]
 
-    for folder in "scenes", "hard":
+    for folder in "scenes", "hard", "moving":
         print_table(
             f"F-measure at the defaults on {folder}/. The best peer is that of peer_scores*.csv.",
             ["scene", "bgsub", "Subtractor", "MOG2", "best peer"],
@@ -54,9 +55,9 @@ def quality(setup: Setup) -> None:
 def robustness(setup: Setup) -> None:
     def measured(scene: Path) -> list[float]:
         truth, paths = Truth(scene), images_in(scene / "input")
-        flipped = _masks(_Altered(paths, lambda image: cv2.flip(image, 1)))
-        backwards = _masks(_Altered(paths[::-1], np.asarray))
-        doubled = _masks(_Altered(paths, lambda image: cv2.resize(image, None, fx=2, fy=2)))
+        flipped = _masks(_Altered(paths, lambda image, _: cv2.flip(image, 1)))
+        backwards = _masks(_Altered(paths[::-1], lambda image, _: image))
+        doubled = _masks(_Altered(paths, lambda image, _: cv2.resize(image, None, fx=2, fy=2)))
         return [
             _f(_masks(scene / "input"), truth),
             _f(((index, cv2.flip(mask, 1)) for index, mask in flipped), truth),
@@ -76,6 +77,24 @@ def robustness(setup: Setup) -> None:
         "F-measure on altered scenes. H.264 is x264 at its defaults (crf 23).",
         ["scene", "as it is", "flipped", "backwards", "doubled", "H.264"],
         rows(),
+    )
+
+
+def cameras(setup: Setup) -> None:
+    def measured(scene: Path, camera: Camera) -> float:
+        truth, paths = Truth(scene), images_in(scene / "input")
+        filmed = _Altered(paths, lambda image, index: seen_by(camera, index, image))
+        counts = (
+            count(mask, seen_by(camera, index, truth[index], cv2.INTER_NEAREST))
+            for index, mask in _masks(filmed)
+            if index in truth
+        )
+        return sum(counts, Counts()).f_measure
+
+    print_table(
+        "F-measure on the fixed scenes, filmed by made-up cameras that see three quarters of them.",
+        ["scene", *CAMERAS],
+        _with_mean((s.name, [measured(s, c) for c in CAMERAS.values()]) for s in setup.scenes),
     )
 
 
@@ -205,13 +224,13 @@ class _Altered(Sequence):
     """Frames that are read and changed on demand, since a doubled scene takes gigabytes."""
 
     paths: list[Path]
-    change: Callable[[Pixels], Pixels]
+    change: Callable[[Pixels, int], Pixels]
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __getitem__(self, index: int) -> Pixels:
-        return self.change(read_still(self.paths[index]))
+        return self.change(read_still(self.paths[index]), index)
 
 
 def _with_mean(rows: Iterable[tuple[str, list[float]]]) -> Iterator[list]:

@@ -9,6 +9,9 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import cv2
+import numpy as np
+
 from bgsub.io.sources import open_source
 from bgsub.jobs.options import OUTPUTS
 from measure import SAMPLES, Setup, print_table
@@ -72,6 +75,36 @@ def speed(setup: Setup) -> None:
         (row for name, frames in clips.items() for row in against_peers(name, frames)),
     )
     print_table("Start-up and cores.", ["command", "seconds"], alone())
+
+
+def moving(setup: Setup) -> None:
+    def timed(scene: Path) -> list[str]:
+        images = [frame.picture.array() for frame in open_source(scene / "input").frames()]
+        images = (2 * [*images, *images[::-1]])[: setup.frames]
+        clip = encode(images, setup.scratch / "moving.mp4", "veryfast")
+        ours, mog2 = _medians(setup, _run(clip), Command([setup.footage / "mog2_script.py", clip, OUT]))
+        rates = (f"{len(images) / each.seconds:.0f}" for each in (ours, mog2))
+        return [scene.name, _shape(clip), *rates, f"{ours.peak_mb:.0f}"]
+
+    def pan(frames: int) -> list[str]:
+        coarse = np.random.default_rng(0).integers(0, 256, (60, frames // 2 + 120, 3), np.uint8)
+        wall = cv2.resize(coarse, None, fx=8, fy=8)
+        views = (wall[:, 4 * i : 4 * i + 854].copy() for i in range(frames))
+        clip = encode(views, setup.scratch / "pan.mp4", "veryfast")
+        cost = _cost(setup, _run(clip, "--write", "background,mask,side-by-side,plate"))
+        return [_shape(clip), f"{frames / cost.seconds:.0f}", f"{cost.peak_mb:.0f}"]
+
+    _warm_up(setup)
+    print_table(
+        "Frames a second for the whole command, on each clip played there and back twice.",
+        ["clip", "frames", "bgsub", "MOG2 script", "bgsub's peak MB"],
+        map(timed, setup.scenes_in("moving")),
+    )
+    print_table(
+        "A pan of four pixels a frame along a made-up wall, with its panorama.",
+        ["frames", "frames a second", "peak MB"],
+        (pan(factor * (setup.frames or 300)) for factor in (1, 10)),
+    )
 
 
 def memory(setup: Setup) -> None:

@@ -17,7 +17,7 @@ def _to_and_fro(index: int, period: float) -> float:
     return 1 - abs(4 * (index / period % 1) - 2)
 
 
-def _tremor(index: int, seed: int) -> float:
+def tremor(index: int, seed: int) -> float:
     """A hand's sway, from about -1 to 1: mostly slow, with some of it several times a second."""
     rng = np.random.default_rng(seed)
     periods = np.array([140, 61, 29, 13, 6])
@@ -30,7 +30,7 @@ CAMERAS: dict[str, Camera] = {
     "slow pan": lambda i: (0.12 * _to_and_fro(i, 400), 0, 0, 1),
     "fast pan": lambda i: (0.12 * _to_and_fro(i, 40), 0.03 * _to_and_fro(i, 170), 0, 1),
     "zoom": lambda i: (0, 0, 0, SHOWN * 2 ** ((1 + _to_and_fro(i, 200)) / 2)),
-    "hand": lambda i: (0.07 * _tremor(i, 1), 0.05 * _tremor(i, 2), 3 * _tremor(i, 3), 1),
+    "hand": lambda i: (0.07 * tremor(i, 1), 0.05 * tremor(i, 2), 3 * tremor(i, 3), 1),
 }
 
 

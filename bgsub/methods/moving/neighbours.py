@@ -30,7 +30,7 @@ from bgsub.jit import kernel
 from bgsub.masking.noise import Noise
 from bgsub.methods.moving.patch import Box, Donor, estimate_with, hidden_cells, patched
 
-# The working grid, 300×170. Parallax makes a finer one useless.
+# The working grid, 300×170. One of twice the cells gains 0.02 in F, and is a third slower.
 MAX_CELLS = 51_000
 # Neighbours lie up to so many frames away. Further sees behind slower things, with more parallax.
 REACH = 64

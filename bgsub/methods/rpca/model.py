@@ -63,7 +63,7 @@ class Rpca:
         if self.parked:
             background, plate = self.parked.restore(aligned, background)
         uncertainty = uncertainty_of(self.subspace, coefficients, self.familiar)
-        render = partial(plate.render, background, pose, picture.planes[0].dtype)
+        render = partial(plate.render, background, pose, picture.planes[0].dtype, picture)
         return Projection(
             picture,
             image,

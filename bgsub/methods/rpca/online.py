@@ -29,16 +29,6 @@ _CHECKS = 4  # Frames between checks for ghosts, and for the end of night mode.
 _REGISTRAR_AGE = 64  # Frames after which the camera is located against a newer background.
 
 
-def in_view(found: Projection) -> Picture:
-    """A frame's background, and the frame itself where the model has never looked."""
-    planes = []
-    for k, pair in enumerate(zip(found.render().planes, found.picture.planes, strict=True)):
-        ones = np.ones(pair[0].shape, np.float32)
-        known = found.pose.to_frame(ones, outside=0, zoom=found.plate.grid.zoom(k)) > 0.999
-        planes.append(np.where(known, *pair))
-    return replace(found.picture, planes=tuple(planes))
-
-
 @dataclass(eq=False)
 class OnlineRpca:
     """A model that follows a stream. The per-cell arrays are in the model's coordinates."""
