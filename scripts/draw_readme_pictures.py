@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 import bgsub
 from bgsub.analysis.scores import FOREGROUND
 from bgsub.io.truth import Truth
-from bgsub.render.renderer import BACKDROP
+from bgsub.render.renderer import SLATE
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES, IMAGES = ROOT / "sample_videos", ROOT / "docs" / "images"
@@ -46,7 +46,7 @@ def result() -> Image.Image:
     """What `bgsub run` makes of the street, from a fixed camera and from one in the hand."""
 
     def row(label: str, split: bgsub.Separation) -> dict[str, np.ndarray]:
-        foreground = np.where(split.mask[..., None], split.frame, np.uint8(BACKDROP))
+        foreground = np.where(split.mask[..., None], split.frame, np.uint8(SLATE))
         return {label: split.frame, "Background": split.background, "Foreground": foreground}
 
     return sheet(

@@ -24,8 +24,9 @@ from bgsub.threads import Peekable, budget, ordered_map
 
 Pairs = Generator[tuple[Separator, Frame], None, None]
 
-# A view cannot be registered if less than this share of it moves as one for so many seconds.
-REGISTERED, SECONDS = 0.4, 0.5
+# A view cannot be registered if less than this share of it is found so many frames earlier, twice
+# running. A walk past shop windows gives 0.2 at the least.
+REGISTERED, APART = 0.18, 8
 
 
 def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pairs:
@@ -48,7 +49,7 @@ def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pa
 
 
 def by_neighbours(
-    frames: Peekable[Frame], move: Move, fps: float, settings: Settings, observer: Observer
+    frames: Peekable[Frame], move: Move, settings: Settings, observer: Observer
 ) -> Pairs:
     """Give each frame of a move those around it. Frames past its end are only looked at."""
     if not (first := frames.peek(1)) or not move.holds(first[0]):
@@ -89,7 +90,7 @@ def by_neighbours(
             if move.holds(frame):
                 waiting.append((place, frame))
                 if follows:
-                    watch.see(frame.time, each)
+                    watch.see(frame.time, place, window)
             yield from release(place - window.reach)
     yield from release(np.inf)
 
@@ -98,24 +99,31 @@ class _Watch:
     """Tells of cuts, and of stretches that cannot be registered."""
 
     def __init__(self, observer: Observer) -> None:
-        self._observer = observer
-        self._unregistered: list[float] = []
-        self._was_cut = False
-        self._last_trouble = -np.inf
+        self._observer, self._cuts, self._failures = observer, 0, 0
+        self._before, self._since, self._told = 0.0, 0.0, -np.inf
 
-    def see(self, time: float, tracked: Tracked) -> None:
-        if tracked.flatness < REGISTERED:
-            self._unregistered[1:] = []
-            self._unregistered.append(time)
-            self._was_cut = len(self._unregistered) == 1 and tracked.motion is None
-            if time - self._unregistered[0] >= SECONDS:
-                if time - self._last_trouble > 10 * SECONDS:
-                    self._observer.notice(
-                        f"the view cannot be registered from about {self._unregistered[0]:.1f} s, "
-                        "as when the camera travels forward; masks are unreliable until it stops"
-                    )
-                self._last_trouble = time
-            return
-        if self._was_cut:
-            self._observer.notice(view_changes(self._unregistered[0], "a cut"))
-        self._unregistered, self._was_cut = [], False
+    def see(self, time: float, place: int, window: Window) -> None:
+        if window.frames[place].motion is None:
+            self._cuts += 1
+            if self._cuts > APART:
+                self._fail(time)
+        elif self._cuts:
+            if self._cuts == 1:
+                self._observer.notice(view_changes(self._before, "a cut"))
+            self._cuts = 0
+        elif place % APART == 0 and place - APART in window.frames:
+            if window.found_in(place - APART) < REGISTERED:
+                self._fail(time)
+            else:
+                self._failures = 0
+        self._before = time
+
+    def _fail(self, time: float) -> None:
+        self._since, self._failures = self._since if self._failures else time, self._failures + 1
+        if self._failures > 1:
+            if time - self._told > 5:  # Seconds without trouble, after which it is news again.
+                self._observer.notice(
+                    f"the view cannot be registered from about {self._since:.1f} s, as when the "
+                    "camera travels forward; masks are unreliable for as long as that lasts"
+                )
+            self._told = time

@@ -50,7 +50,7 @@ def _by_stretch(
                 if stretch.sweep:
                     yield from by_panorama(ahead.take_while(stretch.holds), stretch.sweep, settings)
                 else:
-                    yield from by_neighbours(ahead, stretch, source.info.fps, settings, observer)
+                    yield from by_neighbours(ahead, stretch, settings, observer)
                 continue
             samples = stretch.samples
             rpca = fit_rpca(

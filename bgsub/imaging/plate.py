@@ -78,7 +78,7 @@ class Plate:
             lit = np.empty(plate.shape, computable(np.empty(0, dtype)).dtype)
             # Stretched across here, and down in the kernel, which spares a full-size array.
             self._light(plate, resized(gain, (min(len(gain), len(plate)), plate.shape[1])), lit)
-            outside = beyond and computable(beyond.planes[k])
+            outside = computable(beyond.planes[k]) if beyond else None
             planes.append(
                 in_type(pose.to_frame(lit, outside=outside, zoom=self.grid.zoom(k)), dtype)
             )

@@ -82,7 +82,9 @@ def moving(setup: Setup) -> None:
         images = [frame.picture.array() for frame in open_source(scene / "input").frames()]
         images = (2 * [*images, *images[::-1]])[: setup.frames]
         clip = encode(images, setup.scratch / "moving.mp4", "veryfast")
-        ours, mog2 = _medians(setup, _run(clip), Command([setup.footage / "mog2_script.py", clip, OUT]))
+        ours, mog2 = _medians(
+            setup, _run(clip), Command([setup.footage / "mog2_script.py", clip, OUT])
+        )
         rates = (f"{len(images) / each.seconds:.0f}" for each in (ours, mog2))
         return [scene.name, _shape(clip), *rates, f"{ours.peak_mb:.0f}"]
 

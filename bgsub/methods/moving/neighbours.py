@@ -43,8 +43,6 @@ LEAST_ERROR, EDGE_ERROR = 3.0, 0.15
 # It is taken as this many times larger where the flow finds nothing moving. More hides more of the
 # parallax, and more of an object that pauses.
 AT_REST = 2.5
-# There is no time to learn how dark shadows are, so they are taken to reach this brightness ratio.
-SHADOW = 0.5
 # A planted foot and its shadow do not move, but lie within this share of the frame's height below
 # something that does.
 FEET = 0.3
@@ -58,8 +56,7 @@ class Tracked:
     """A picture whose flow is known. `cells` holds luma, chroma and their weight, in bytes.
 
     Levels were multiplied by `scale` to fit. `speed` is 1 where a cell moves just fast enough to be
-    no parallax. `motion` takes the frame before into this one, and is None after a cut. `flatness`
-    is that of its flow.
+    no parallax. `motion` takes the frame before into this one, and is None after a cut.
     """
 
     picture: Picture
@@ -67,7 +64,6 @@ class Tracked:
     scale: float
     speed: Floats = field(default_factory=lambda: np.zeros((1, 1), np.float32))
     motion: Homography | None = None
-    flatness: float = 0
 
     @classmethod
     def of(
@@ -84,14 +80,7 @@ class Tracked:
         planes = luma, *(cv2.convertScaleAbs(plane, alpha=scale, beta=128) for plane in image[1:])
         cells = cast("Mask", cv2.merge([*planes, _weights(planes, speed)]))
         motion = inverse(back.homography) if back else None
-        return cls(
-            picture,
-            cells,
-            scale,
-            speed,
-            motion,
-            back.flatness if back else 0,
-        )
+        return cls(picture, cells, scale, speed, motion)
 
 
 def _weights(planes: Sequence[Mask], speed: Floats) -> Mask:
@@ -137,6 +126,11 @@ class Window:
             if other < place:
                 del self.frames[other], self.poses[other]
         return Neighbours(self.grid, own, [(self.frames[n], self.poses[n] @ into) for n in near])
+
+    def found_in(self, place: int) -> float:
+        """The share of the newest frame that lies where it should in an earlier one."""
+        luma, earlier = (self.frames[n].cells[..., 0] for n in (max(self.frames), place))
+        return Flow.between(luma.copy(), np.maximum(earlier, 1), self.poses[place]).found
 
     def is_at_rest(self) -> bool:
         """Whether the camera has kept to one view for most of the window."""
@@ -202,7 +196,7 @@ class Neighbours:
 @lru_cache(maxsize=1)
 def _no_noise(shape: tuple[int, int]) -> Noise:
     zeros = np.zeros((2, *shape), np.float32)
-    return Noise(zeros, zeros[0], zeros[0] + 255, np.zeros(shape, np.uint8), SHADOW)
+    return Noise(zeros, zeros[0], zeros[0] + 255, np.zeros(shape, np.uint8))
 
 
 def _gain(luma: Floats, cells: Mask) -> float:
