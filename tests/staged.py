@@ -16,9 +16,9 @@ def texture(seed, shape=(HEIGHT, WIDTH), low=40, high=120):
 GROUND = texture(0)
 
 
-def draw(things):
+def draw(things, ground=GROUND):
     """The picture and the mask of rectangles (left, top, width, height)."""
-    image, mask = GROUND.copy(), np.zeros((HEIGHT, WIDTH), np.uint8)
+    image, mask = ground.copy(), np.zeros((HEIGHT, WIDTH), np.uint8)
     for left, top, width, height in things:
         move = np.float32([[1, 0, left], [0, 1, top]])
         coat = texture(1, (height, width), 120, 255)
@@ -34,14 +34,14 @@ def film(things, count):
     return (frames + np.random.default_rng(2).normal(0, 1, frames.shape)).astype(np.uint8)
 
 
-def follow(shots, times=None, watched=None):
+def follow(shots, times=None, watched=None, camera=None):
     """The `Motion` of pictures with their masks, and the centres of each id by frame."""
     shots = list(shots)
     times = np.arange(len(shots) + 1) / FPS if times is None else times
     motion, paths = Motion((HEIGHT, WIDTH), watched), {}
     for index, (image, mask) in enumerate(shots):
-        picture = Picture((image,))
-        motion.add(Separation(index, times[index], mask, picture, lambda: Picture((GROUND,))))
+        picture, move = Picture((image,)), camera and camera[index]
+        motion.add(Separation(index, times[index], mask, picture, lambda: Picture((GROUND,)), move))
         for thing, blob in motion.seen:
             paths.setdefault(thing, {})[index] = blob.centre
     motion.finish(times[-1])

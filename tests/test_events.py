@@ -1,8 +1,9 @@
 """What makes an event, and what doesn't, whatever the mask shows."""
 
+import cv2
 import numpy as np
 import pytest
-from staged import GROUND, HEIGHT, WIDTH, draw, follow
+from staged import GROUND, HEIGHT, WIDTH, draw, follow, texture
 
 from bgsub.analysis.blobs import Box
 from bgsub.analysis.events import Moment, Stretch, Timeline
@@ -113,3 +114,41 @@ def test_the_last_frame_lasts_until_the_next_unless_the_recorder_pauses(gap, end
     times = np.arange(61) / 10 + (gap - 0.1) * (np.arange(61) >= 50)
     (event,) = events((draw(walker(index)) for index in range(60)), times=times)
     assert (event.start, event.end) == pytest.approx((2, end))
+
+
+def pan(things, lefts):
+    """What a camera sees whose view starts at each of `lefts` in a wide scene, and how it moves."""
+    scene, shots, moves = texture(3, (HEIGHT, 4 * WIDTH)), [], []
+    for index, (left, shift) in enumerate(
+        zip(lefts, np.diff(lefts, prepend=lefts[0]), strict=True)
+    ):
+        view = cv2.warpAffine(scene, np.array([[1.0, 0, -left], [0, 1, 0]]), (WIDTH, HEIGHT))
+        shots.append(draw([(x - left, *rest) for x, *rest in things(index)], view))
+        moves.append(2 * np.array([[1, 0, -shift], [0, 1, 0], [0, 0, 1]]))  # At any scale.
+    return shots, moves
+
+
+SMOOTH = 100 + 3.3 * np.arange(60)
+JERKY = SMOOTH + np.random.default_rng(0).uniform(-15, 15, 60)
+
+
+@pytest.mark.parametrize("lefts", [SMOOTH, JERKY])
+def test_what_is_fixed_to_the_scene_is_no_event_when_the_camera_pans(lefts):
+    shots, moves = pan(lambda index: [(x, 50, 30, 20) for x in (150, 300, 420)], lefts)
+    assert not events(shots, camera=moves)
+    assert events(shots)
+
+
+@pytest.mark.parametrize("lefts", [SMOOTH, JERKY])
+def test_a_subject_that_the_camera_follows_travels_under_one_id(lefts):
+    shots, moves = pan(lambda index: [(SMOOTH[index] + 100, 50, 14, 30)], lefts)
+    (event,) = events(shots, camera=moves)
+    assert (event.first_frame, event.last_frame) == (0, 59)
+    (path,) = follow(shots, camera=moves)[1].values()
+    assert list(path.values()) == pytest.approx(SMOOTH - lefts + 106.5 + 64.5j, abs=1)
+
+
+def test_a_thing_that_parks_before_a_drifting_camera_ends_its_event():
+    shots, moves = pan(lambda i: [(100 + 5 * min(i, 20), 50, 36, 24)], 100 + 0.23 * np.arange(120))
+    (event,) = events(shots, camera=moves)
+    assert event.last_frame == pytest.approx(20, abs=1)

@@ -1,34 +1,45 @@
 """How much blobs differ from the background, which tells a body from its faint shadow."""
 
-import math
-
 import numpy as np
 
 from bgsub.analysis.blobs import Blob
-from bgsub.analysis.patches import SAMPLES_ACROSS, sample
-from bgsub.frames import Picture
+from bgsub.analysis.runs import Runs
+from bgsub.frames import Picture, Pixels
+from bgsub.jit import kernel
 
 # Pixels with this share of a blob's highest contrast count in full toward its centre. A higher
 # value ignores darker shadows, and more of a body's paler parts.
 FULL = 0.5
+# A blob is weighed on about this many of its runs. More are more exact, and take longer.
+_RUNS = 24
 
 
-def mass(blob: Blob, frame: Picture, background: Picture) -> float:
-    """The sum of a blob's differences in the first plane, which is quick to take. Never 0."""
-    step = math.ceil(math.sqrt(blob.area) / SAMPLES_ACROSS)
-    left, top, right, bottom = blob.box
-    where = np.s_[top:bottom:step, left:right:step]
-    differences = np.subtract(frame.planes[0][where], background.planes[0][where], dtype=np.float32)
-    on = blob.pixels[::step, ::step].ravel()
-    return math.fsum(on.dot(np.abs(differences).reshape(len(on), -1)).tolist()) * step**2 + 1e-30
+@kernel
+def mass(runs: Runs, frame: Pixels, background: Pixels) -> float:
+    """The sum of the differences between two planes of one type on some runs. Never 0."""
+    ours, theirs = frame.reshape(len(frame), -1), background.reshape(len(frame), -1)
+    channels, total = ours.shape[1] // frame.shape[1], 1e-30
+    step = 1 + len(runs) // _RUNS
+    for run in range(len(runs)):
+        row = runs[run, 0]
+        if row % step == 0:
+            for column in range(runs[run, 1] * channels, runs[run, 2] * channels):
+                total += abs(
+                    np.float64(ours[row, np.uint64(column)]) - theirs[row, np.uint64(column)]
+                )
+    return total * step
 
 
 def body_centre(blob: Blob, frame: Picture, background: Picture) -> complex:
     """The blob's centroid, with little weight on faint parts such as a shadow or a reflection."""
-    differences = sample(frame, blob.box, 1) - sample(background, blob.box, 1)
-    contrast = np.abs(differences).sum(axis=2) * blob.pixels
+    left, top, right, bottom = blob.box
+    rows, columns = np.arange(top, bottom), np.arange(left, right)
+    contrast = np.zeros(blob.box.shape)
+    for *planes, zoom in zip(frame.planes, background.planes, (1, 2, 2), strict=False):
+        ours, theirs = (each.take(rows // zoom, 0).take(columns // zoom, 1) for each in planes)
+        contrast += np.atleast_3d(np.abs(np.subtract(ours, theirs, dtype=float))).sum(axis=2)
+    contrast *= blob.pixels(blob.box)
     if not contrast.any():
         return blob.centre
     weights = np.minimum(contrast / (FULL * contrast.max()), 1) ** 2
-    rows, columns = np.ogrid[blob.box.slices]
-    return complex((weights * columns).sum(), (weights * rows).sum()) / float(weights.sum())
+    return complex(weights.sum(0) @ columns, weights.sum(1) @ rows) / float(weights.sum())

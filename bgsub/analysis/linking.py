@@ -1,24 +1,24 @@
 """Link each frame's blobs to the things that earlier frames showed, without looking ahead."""
 
-from bisect import bisect_left
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from operator import eq
-from statistics import median
+from operator import attrgetter, eq
 
 from bgsub.analysis.blobs import Blob, Box, join
 from bgsub.analysis.matching import DWARFING, Matcher, Weigh
 from bgsub.analysis.merges import part_abreast, split
 from bgsub.analysis.tracks import Track
+from bgsub.frames import Pixels
 
 # Only so many of a frame's largest blobs are linked, since the time grows with their square.
 MAX_BLOBS = 1000
+# A blob under so many pixels is a crumb of an outline, if the frame has one so many times as large.
+# Dropping more is faster, and loses more tiny things while a large one shows.
+CRUMB, CRUMB_RATIO = 4, 100
 # The most things that are told apart in one blob, for the same reason.
 MAX_SHARERS = 12
-# A blob this many times as large as its things together has outgrown their outlines, and goes to
-# the largest. A lower value renews outlines sooner, and loses more ids in crowds.
-OUTGROWN = 2.0
 # A proven thing this many times as small as one that it touches is taken for a piece of it. More
 # keeps a walker apart from a lorry, and a shoe from its walker.
 SPECK = 20.0
@@ -34,6 +34,7 @@ MERGE_OVERLAP = 0.4
 # edge. The area then fades by this factor a frame: faster accepts real shrinking sooner, and
 # forgets a half-hidden thing sooner.
 PARTIAL, FADING = 0.75, 0.98
+_ACROSS = attrgetter("centre.real")
 
 
 class Linker:
@@ -44,11 +45,12 @@ class Linker:
         self._frame = Box(0, 0, shape[1], shape[0])
         self._matcher = Matcher(self._frame.area)
 
-    def update(self, blobs: list[Blob], time: float, weigh: Weigh) -> None:
+    def update(self, blobs: list[Blob], time: float, weigh: Weigh, camera: Pixels | None) -> None:
         """Take in the next frame's blobs, largest first. `weigh` gives a blob's mass."""
         for track in self.tracks:
-            track.predict()
-        new = blobs[:MAX_BLOBS]
+            track.predict(camera)
+        least = min(CRUMB, blobs[0].area / CRUMB_RATIO) if blobs else 0
+        new = [blob for blob in blobs[:MAX_BLOBS] if blob.area >= least]
         if new and self.tracks:
             new = self._link(new, time, cache(weigh))
         self._matcher.count_births(new)
@@ -62,6 +64,7 @@ class Linker:
     def _link(self, found: list[Blob], time: float, weigh: Weigh) -> list[Blob]:
         """Show each track its blob, its pieces or its share, and return the blobs that are new."""
         blobs = [part for blob in found for part in part_abreast(blob)]
+        blobs.sort(key=_ACROSS)
         owners = self._matcher.match(self.tracks, blobs, weigh)
         holders = _holders(blobs, owners, self.tracks)
         hosts, unparted = _hosts(blobs, holders), set(found)
@@ -89,7 +92,7 @@ class Linker:
 
         Pieces never widen the track's shape, or two things that part would stay one.
         """
-        whole = join([blob, *pieces]) if pieces else blob
+        whole = join([blob, *pieces])
         if pieces and whole.area > WHOLE * track.area and len(part_abreast(whole)) > 1:
             track.see(blob, time)
             track.area = blob.area
@@ -115,43 +118,30 @@ def _holders(
     linked = set(owners.values())
     for track in tracks:
         if track.is_proven and track not in linked:
-            box = track.expected.box
+            box = track.box
             overlaps = [box.overlap(blob.box) for blob in blobs]
             if (most := max(overlaps)) / box.area >= MERGE_OVERLAP:
                 found[blobs[overlaps.index(most)]].append(track)
     holders = {}
     for blob, each in found.items():
         each.sort(key=lambda track: -track.area)
-        growth = blob.area / sum(track.area for track in each)
-        if growth < DWARFING:
-            sharers = each[: MAX_SHARERS if growth < OUTGROWN else 1]
-            holders[blob] = [track for track in sharers if SPECK * track.area > each[0].area]
+        if blob.area < DWARFING * sum(track.area for track in each):
+            holders[blob] = [t for t in each[:MAX_SHARERS] if SPECK * t.area > each[0].area]
     return holders
 
 
 def _hosts(blobs: Sequence[Blob], holders: dict[Blob, list[Track]]) -> dict[Blob, Blob]:
     """For each blob that is a piece of a proven thing, that thing's main blob."""
-    across = sorted((b.box.left + b.box.right, number) for number, b in enumerate(blobs))
-    claims = defaultdict(list)
-    for main, tracks in holders.items():
-        for track in tracks:
-            shape, margin = track.expected, round(PIECE_MARGIN * track.size)
-            box = shape.box.grown(margin)
-            # The middle of a box that lies mostly in another lies in it too.
-            start, stop = (bisect_left(across, (2 * x,)) for x in (box.left, box.right))
-            for _, number in across[start:stop]:
-                blob = blobs[number]
-                if blob is not main and box.overlap(blob.box) / blob.box.area >= PIECE_OVERLAP:
-                    claims[number].append((main, track, shape, margin))
     hosts: dict[Blob, Blob] = {}
-    for number in sorted(claims):
-        blob = blobs[number]
-        largest = holders[blob][0].area if blob in holders else 0
-        for main, track, shape, margin in claims[number]:
-            independent = SPECK * largest > track.area
-            if not (independent or main in hosts) and shape.touches(blob.box.grown(margin)):
-                hosts[blob] = main
-                break
+    for main, tracks in sorted(holders.items(), key=lambda item: -item[1][0].area):
+        for track in [] if main in hosts else tracks:
+            box = track.box.grown(round(PIECE_MARGIN * track.size))
+            for blob in blobs[
+                bisect(blobs, box.left, key=_ACROSS) : bisect(blobs, box.right, key=_ACROSS)
+            ]:
+                taken = blob in holders and SPECK * holders[blob][0].area > track.area
+                if not taken and box.overlap(blob.box) >= PIECE_OVERLAP * blob.box.area:
+                    hosts.setdefault(blob, main)
     return hosts
 
 
@@ -168,4 +158,4 @@ def _see_together(tracks: Sequence[Track], blob: Blob, time: float) -> None:
 def _around(part: Blob, whole: Blob) -> Blob:
     """A shape, moved as little as it takes for its box to hold the part that shows."""
     left, top, right, bottom = (a - b for a, b in zip(part.box, whole.box, strict=True))
-    return whole.moved(complex(median([0, left, right]), median([0, top, bottom])))
+    return whole.moved(complex(sorted([0, left, right])[1], sorted([0, top, bottom])[1]))

@@ -42,17 +42,14 @@ class Matcher:
         self._births = [0.0] * (_OCTAVES + 1)
 
     def match(self, tracks: Sequence[Track], blobs: list[Blob], weigh: Weigh) -> dict[Blob, Track]:
-        """Link blobs to tracks. Each link adds to its track's score."""
-        blobs = sorted(blobs, key=lambda blob: blob.centre.real)
+        """Link blobs, sorted from left to right, to tracks. A link adds to its track's score."""
         xs, links = [blob.centre.real for blob in blobs], []
         for track in tracks:
-            x, spread, worths = track.place.real, track.spread, {}
-            reach = GATE * spread * math.sqrt(DWARFING)
-            least = track.area / DWARFING**2 if track.is_proven else 0
-            for column in range(bisect(xs, x - reach), bisect(xs, x + reach)):
-                blob = blobs[column]
-                near = blob.area >= least and abs(blob.centre - track.place) < reach
-                if near and (worth := self._worth(track, spread, blob, weigh)) > 0:
+            place, spread, worths = track.place, track.spread, {}
+            reach = GATE * spread
+            for column in range(bisect(xs, place.real - reach), bisect(xs, place.real + reach)):
+                near = abs(blobs[column].centre - place) < reach
+                if near and (worth := self._worth(track, spread, blobs[column], weigh)) > 0:
                     worths[column] = worth
             links.append(worths)
         owners = {}
@@ -71,14 +68,11 @@ class Matcher:
     def _worth(self, track: Track, spread: float, blob: Blob, weigh: Weigh) -> float:
         """The log likelihood ratio of a link; 0 or less rules it out."""
         growth, proven = blob.area / track.area, track.is_proven
-        if proven and growth > DWARFING:
+        if proven and not DWARFING**-2 <= growth <= DWARFING:
             return 0
-        variance = spread**2 * (min(growth, DWARFING) if growth > 1 else 1)
-        error = abs(blob.centre - track.place) ** 2 / variance
-        if error >= GATE**2:
-            return 0
+        error = abs(blob.centre - track.place) / spread
         # Student's t with four degrees of freedom, since things often turn more than is normal.
-        density = 1 / (math.tau * variance * (1 + error / 4) ** 3 * track.missed)
+        density = 1 / (math.tau * spread**2 * (1 + error**2 / 4) ** 3 * track.missed)
         clutter = (QUIET_BIRTHS + self._births[_octave(blob)]) / self._pixels
         worth = math.log(density / clutter) + SENIORITY * proven - AREA_LOSS * abs(math.log(growth))
         if worth > 0 and track.mass:
@@ -98,7 +92,8 @@ def assign(links: Sequence[dict[int, float]]) -> list[tuple[int, int]]:
 
     table = np.zeros((len(links), 1 + max(max(links[row]) for row in best)))
     for row in best:
-        table[row, list(links[row])] = list(links[row].values())
+        for column, worth in links[row].items():
+            table[row, column] = worth
     rows, columns = linear_sum_assignment(table, maximize=True)
     return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if table[pair]]
 

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from bgsub.analysis.blobs import Blob, Box
-from bgsub.frames import Mask, Pixels
+from bgsub.analysis.blobs import Blob, join
+from bgsub.analysis.runs import Runs
+from bgsub.frames import Mask
+from bgsub.jit import kernel
 
 # A shape is fitted with at most this many samples across. More place it better, and take longer.
 SAMPLES_ACROSS = 16
@@ -33,7 +34,6 @@ SLACK, AREA_LIMITS = 0.15, (0.5, 1.5)
 # Two things abreast are each this many times as high as wide, and the blob between them is at
 # most this share of their height. Laxer values part closer pairs, and cut more single things.
 UPRIGHT, VALLEY = 1.5, 0.5
-_GAINS = np.array([-1, 1, SHARED_GAIN], np.float32)
 
 
 class Share(NamedTuple):
@@ -51,15 +51,17 @@ def split(blob: Blob, expected: Sequence[Blob], areas: Sequence[float]) -> list[
     """
     placed = list(expected)
     for number, shape in enumerate(expected):
-        placed[number] = _fit(shape, blob, placed[:number] + placed[number + 1 :])
+        placed[number] = _fit(shape, blob, join(placed[:number] + placed[number + 1 :]))
 
     def share(number: int, shape: Blob) -> Share | None:
         others = placed[:number] + placed[number + 1 :]
-        part = _cell(blob, number, placed) if all(_beside(shape, o) for o in others) else None
+        part = _cell(blob, shape, others) if all(_beside(shape, o) for o in others) else None
         if part and AREA_LIMITS[0] < part.area / areas[number] < AREA_LIMITS[1]:
             return Share(part, fresh=True)
-        larger = [other for other in others if other.area >= shape.area]
-        free = (_cover(shape.box, blob, larger) == 1) & shape.pixels
+        free = shape.pixels(shape.box) & blob.pixels(shape.box)
+        for other in others:
+            if other.area >= shape.area:
+                free &= ~other.pixels(shape.box)
         return Share(shape, fresh=False) if np.count_nonzero(free) >= VISIBLE * shape.area else None
 
     return [share(number, shape) for number, shape in enumerate(placed)]
@@ -67,16 +69,12 @@ def split(blob: Blob, expected: Sequence[Blob], areas: Sequence[float]) -> list[
 
 def part_abreast(blob: Blob) -> list[Blob]:
     """Cut apart two upright things that only a hand or a shadow joins. Other blobs stay whole."""
-    height, width = blob.box.shape
-    if height > width * UPRIGHT or width < 3 or blob.area == height * width:
+    left, top, right, bottom = box = blob.box
+    if right - left < 3 or bottom - top > (right - left) * UPRIGHT:
         return [blob]
-    heights = np.add.reduce(blob.pixels, 0, np.int32)
-    rims = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
-    cut = int((rims - heights).argmax())
-    if heights[cut] > VALLEY * rims[cut] or rims[cut] < VALLEY * height:
+    if not (cut := _valley(blob.runs, left, right - left, bottom - top)):
         return [blob]
-    on_left = np.arange(width) < cut
-    sides = (Blob.trimmed(blob.box, blob.pixels & side) for side in (on_left, ~on_left))
+    sides = blob.part(box._replace(right=left + cut)), blob.part(box._replace(left=left + cut))
     upright = [
         side
         for side in sides
@@ -85,64 +83,81 @@ def part_abreast(blob: Blob) -> list[Blob]:
     return upright if len(upright) == 2 else [blob]
 
 
-def _fit(shape: Blob, blob: Blob, others: Sequence[Blob]) -> Blob:
+@kernel
+def _valley(runs: Runs, left: int, width: int, height: int) -> int:
+    """The column of a blob's box that is lowest beside those on both sides, if it is low enough."""
+    heights, rims = np.zeros(width, np.int64), np.zeros(width + 1, np.int64)
+    for run in range(len(runs)):
+        for column in range(runs[run, 1] - left, runs[run, 2] - left):
+            heights[column] += 1
+    for column in range(width - 1, -1, -1):
+        rims[column] = max(rims[column + 1], heights[column])
+    highest = cut = 0
+    for column in range(width):
+        highest = max(highest, heights[column])
+        rims[column] = min(rims[column], highest)
+        if rims[column] - heights[column] > rims[cut] - heights[cut]:
+            cut = column
+    return cut if heights[cut] <= VALLEY * rims[cut] and rims[cut] >= VALLEY * height else 0
+
+
+def _fit(shape: Blob, blob: Blob, others: Blob) -> Blob:
     size = math.sqrt(shape.area)
     step = math.ceil(size / SAMPLES_ACROSS)
-    reach = math.ceil(REACH * size / step)
-    template = shape.pixels[::step, ::step]
-    gains = _GAINS.take(_cover(shape.box.grown(reach * step), blob, others)[::step, ::step])
-    # With rows of one length, sliding in two directions is sliding along the flattened pixels.
-    rows = np.zeros((len(template), gains.shape[1]), np.float32)
-    rows[:, : template.shape[1]] = template
-    side, length = 2 * reach + 1, rows.size - 2 * reach
-    windows = np.ndarray((side, side, 1, length), np.float32, gains, 0, (*gains.strides, 0, 4))
-    sums = (windows @ rows.ravel()[:length])[..., 0]
-    worth = sums / max(1, int(np.count_nonzero(template))) - _detours(reach)
-    row, column = divmod(int(worth.argmax()), side)
-    return shape.moved(complex(column - reach, row - reach) * step)
+    window = shape.box.grown(step * math.ceil(REACH * size / step))
+    on, taken = blob.pixels(window, step), others.pixels(window, step)
+    return shape.moved(step * _slide(shape.pixels(shape.box, step), on, taken))
 
 
-@cache
-def _detours(reach: int) -> Pixels:
-    losses = DETOUR_LOSS * (np.arange(-reach, reach + 1) / reach) ** 2
-    return losses + losses[:, None]
-
-
-def _cover(window: Box, blob: Blob, others: Sequence[Blob]) -> Mask:
-    """A window with 1 on the blob's free pixels, 2 on those that others cover, and 0 elsewhere."""
-    cover = np.zeros(window.shape, np.uint8)
-    blob.box.cut(cover, window)[:] = window.cut(blob.pixels, blob.box)
-    for other in others:
-        part = other.box.cut(cover, window)
-        part += part & window.cut(other.pixels, other.box)
-    return cover
+@kernel
+def _slide(template: Mask, on: Mask, taken: Mask) -> complex:
+    """Where a template gains the most in a wider window, as x + iy from the middle."""
+    reach, width = (len(on) - len(template)) // 2, on.shape[1]
+    gains, sums = np.zeros(on.size, np.float32), np.zeros(2 * reach * (width + 1) + 1, np.float32)
+    for y in range(len(on)):
+        for x in range(width):
+            gains[y * width + x] = (SHARED_GAIN if taken[y, x] else 1) if on[y, x] else -1
+    area = 1e-9
+    for y in range(len(template)):
+        for x in range(template.shape[1]):
+            if template[y, x]:
+                area += 1
+                # With rows of one length, sliding in two directions is sliding along all of them.
+                for shift in range(len(sums)):
+                    sums[shift] += gains[np.uint64(y * width + x + shift)]
+    best, most = 0j, -np.inf
+    for y in range(-reach, reach + 1):
+        for x in range(-reach, reach + 1):
+            worth = sums[(y + reach) * width + x + reach] / area
+            worth -= DETOUR_LOSS * (x * x + y * y) / (reach * reach)
+            if worth > most:
+                best, most = complex(x, y), worth
+    return best
 
 
 def _beside(one: Blob, other: Blob) -> bool:
-    (height, width), (its_height, its_width) = one.box.shape, other.box.shape
     x, y = (one.centre - other.centre).real, (one.centre - other.centre).imag
-    return (
-        max(math.hypot(x / width, y / height), math.hypot(x / its_width, y / its_height)) > BESIDE
-    )
+    return any(math.hypot(x / w, y / h) > BESIDE for h, w in (one.box.shape, other.box.shape))
 
 
-def _cell(blob: Blob, number: int, shapes: Sequence[Blob]) -> Blob | None:
-    """The part of a blob that is around one of the shapes, and nearer to it than to the rest."""
-    near = shapes[number].box.grown(round(SLACK * math.sqrt(shapes[number].area)))
-    pixels = near.cut(blob.pixels, blob.box).copy()
-    left, top = max(near.left, blob.box.left), max(near.top, blob.box.top)
-    box = Box(left, top, left + pixels.shape[1], top + pixels.shape[0])
-    x, y = np.arange(left, box.right, 1.0), np.arange(top, box.bottom, 1.0)
-    across, down = _remoteness(shapes[number], x, y)
-    for rank, other in enumerate(shapes):
-        if rank != number:
-            its_across, its_down = _remoteness(other, x, y)
-            nearer = np.less if rank < number else np.less_equal
-            pixels &= nearer(across - its_across, (its_down - down)[:, None]).view(np.uint8)
-    return Blob.trimmed(box, pixels) if pixels.size else None
+def _cell(blob: Blob, shape: Blob, others: Sequence[Blob]) -> Blob | None:
+    """The part of a blob that is around a shape, and nearer to it than to the others."""
+    near = shape.box.grown(round(SLACK * math.sqrt(shape.area)))
+    kept, corner = np.ones(near.shape, np.uint8), complex(near.left, near.top)
+    for other in others:
+        _keep_nearer(
+            kept, shape.centre - corner, shape.box.shape, other.centre - corner, other.box.shape
+        )
+    return blob.part(near, kept)
 
 
-def _remoteness(shape: Blob, x: Pixels, y: Pixels) -> tuple[Pixels, Pixels]:
-    """Squared distances of columns and rows from a shape's centre, in its widths and heights."""
-    height, width = shape.box.shape
-    return ((x - shape.centre.real) / width) ** 2, ((y - shape.centre.imag) / height) ** 2
+@kernel
+def _keep_nearer(
+    kept: Mask, ours: complex, our_shape: tuple[int, int], theirs: complex, shape: tuple[int, int]
+) -> None:
+    """Clear what is not nearer to our centre than to theirs, each in its own height and width."""
+    for y in range(len(kept)):
+        lead = ((y - theirs.imag) / shape[0]) ** 2 - ((y - ours.imag) / our_shape[0]) ** 2
+        for x in range(kept.shape[1]):
+            lag = ((x - ours.real) / our_shape[1]) ** 2 - ((x - theirs.real) / shape[1]) ** 2
+            kept[y, x] &= lag < lead

@@ -2,12 +2,10 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
 from itertools import count
 from statistics import median_low
 
 import cv2
-import numpy as np
 
 from bgsub.analysis.blobs import Blob, Box, find_blobs
 from bgsub.analysis.contrast import mass
@@ -16,7 +14,8 @@ from bgsub.analysis.linking import Linker
 from bgsub.analysis.tracks import Track
 from bgsub.analysis.travel import Journey
 from bgsub.analysis.weather import Weather
-from bgsub.frames import Mask, Picture, Separation
+from bgsub.frames import Mask, Pixels, Separation
+from bgsub.imaging.grid import computable
 
 # A recorder has paused if the next frame comes after this many seconds, and this many times as
 # late as usual. Lower values take more of a variable rate's slow frames for pauses.
@@ -24,15 +23,6 @@ PAUSE, PAUSE_IN_FRAMES = 2.0, 10
 # Blobs are weighed against a background of up to so many frames ago. Fewer follow the light
 # better, and take longer to render.
 REFRESH = 25
-
-
-@dataclass(eq=False, slots=True)
-class Thing:
-    """What a track follows. Each has a `number`, and those that travel get an `id` from 1."""
-
-    number: int
-    journey: Journey
-    id: int | None = None
 
 
 class Motion:
@@ -44,48 +34,50 @@ class Motion:
     def __init__(self, shape: tuple[int, int], watched: Mask | None = None) -> None:
         self.timeline = Timeline()
         self.frames = self.frames_with_foreground = 0
-        self.seen: list[tuple[Thing, Blob]] = []
+        self.seen: list[tuple[Journey, Blob]] = []
         self.first = self.latest = Moment(0, 0, 0, 0, 0)
-        self._watched, self._frame = watched, Box(0, 0, shape[1], shape[0])
+        self._watched, self._shape = watched, shape
         self._diagonal = math.hypot(*shape)
         self._linker, self._weather = Linker(shape), Weather(self._diagonal)
-        self._things: dict[Track, Thing] = {}
+        self._journeys: dict[Track, Journey] = {}
         self._numbers, self._ids = count(), count(1)
-        self._background, self._refresh_at = Picture(()), 0
+        self._background: Pixels
+        self._refresh_at = 0
         self._gaps: deque[float] = deque(maxlen=5)
 
     def add(self, separation: Separation) -> None:
         """Take in a frame with its whole mask. `seen` then has each thing's watched part."""
         blobs = find_blobs(separation.mask)
         area = sum(blob.area for blob in blobs)
-        counted = None  # The foreground that is watched, if that isn't all of it.
         if area and self._watched is not None:
-            area = cv2.countNonZero(counted := separation.mask & self._watched)
+            area = cv2.countNonZero(separation.mask & self._watched)
         moment = self._begin_frame(separation.index, separation.time, area)
-        picture = separation.frame_picture
+        self.seen = []
+        if not (blobs or self._journeys):
+            return
         if blobs and moment.tick >= self._refresh_at:
-            self._background = separation.background_picture
+            self._background = computable(separation.background_picture.planes[0])
             self._refresh_at = moment.tick + REFRESH
-        self._linker.update(blobs, moment.start, lambda blob: mass(blob, picture, self._background))
+        plane, camera = computable(separation.frame_picture.planes[0]), separation.camera_motion
+        self._linker.update(
+            blobs, moment.start, lambda blob: mass(blob.runs, plane, self._background), camera
+        )
         self._end_journeys()
         self._weather.update(self._linker.tracks, moment.start)
-        self.seen = []
         for track in self._linker.tracks:
             if not track.blob:
                 continue
-            if track not in self._things:
-                journey = Journey(track, track.blob, moment, self._diagonal)
-                self._things[track] = Thing(next(self._numbers), journey)
-            thing = self._things[track]
-            part = self._counted(track.blob, counted)
+            if track not in self._journeys:
+                self._journeys[track] = Journey(track, next(self._numbers), moment, self._diagonal)
+            journey, part = self._journeys[track], self._counted(track.blob)
             # A share of a crowd is only a guess, on which an event in a region must not depend.
-            shown = self._counted(track.crowd, counted) if track.crowd else part
-            box = shown.box if shown else None
-            self._note(track, thing.journey.advance(track.blob, box, moment, picture))
+            shown = self._counted(track.crowd) if track.crowd else part
+            if moved := journey.advance(track.blob, shown.box if shown else None, moment, plane):
+                self._note(track, moved)
             if part:
-                if thing.journey.has_travelled and not thing.id:
-                    thing.id = next(self._ids)
-                self.seen.append((thing, part))
+                if journey.has_travelled and not journey.id:
+                    journey.id = next(self._ids)
+                self.seen.append((journey, part))
 
     def finish(self, end: float) -> None:
         """The last frame lasts until `end`, in seconds."""
@@ -110,19 +102,20 @@ class Motion:
         self.frames_with_foreground += area > 0
         return self.latest
 
-    def _counted(self, blob: Blob, counted: Mask | None) -> Blob | None:
+    def _counted(self, blob: Blob) -> Blob | None:
         """The part of a blob that counts. An outline that was moved may even leave the frame."""
-        if counted is not None:
-            return blob.within(counted)
-        if blob.box.union(self._frame) == self._frame:
+        (left, top, right, bottom), (height, width) = blob.box, self._shape
+        if self._watched is None and left >= 0 and top >= 0 and right <= width and bottom <= height:
             return blob
-        return blob.within(np.broadcast_to(np.uint8(1), self._frame.shape))
+        window = Box(max(left, 0), max(top, 0), min(right, width), min(bottom, height))
+        if min(window.shape) <= 0:
+            return None
+        return blob.part(window, 1 if self._watched is None else self._watched[window.slices])
 
     def _end_journeys(self) -> None:
         going_on = set(self._linker.tracks)
-        for track in [track for track in self._things if track not in going_on]:
-            self._note(track, self._things[track].journey.finish())
-            del self._things[track]
+        for track in [track for track in self._journeys if track not in going_on]:
+            self._note(track, self._journeys.pop(track).finish())
 
     def _note(self, track: Track, stretches: list[Stretch]) -> None:
         if not self._weather.explains(track):

@@ -6,7 +6,8 @@ Places are x + iy in the mask's pixels, and speeds are per frame. A size is the 
 import math
 from dataclasses import dataclass
 
-from bgsub.analysis.blobs import Blob
+from bgsub.analysis.blobs import Blob, Box
+from bgsub.frames import Pixels
 
 # How far a thing strays from where it is expected, in its sizes and in its speed. Higher values
 # follow sharper turns, and link more wrong blobs.
@@ -32,6 +33,7 @@ class Track:
 
     `score` is the sum of what its links were worth, and `mass` that of its contrast, once known.
     `crowd` is the blob that it shares with others in the latest frame, if it does.
+    `velocity` is against the scene. `carried` is how far the camera has shifted the scene under it.
     """
 
     blob: Blob | None
@@ -45,6 +47,7 @@ class Track:
     score: float = 0
     mass: float = 0
     crowd: Blob | None = None
+    carried: complex = 0
 
     @classmethod
     def born(cls, blob: Blob, time: float) -> "Track":
@@ -60,6 +63,12 @@ class Track:
     def is_proven(self) -> bool:
         """Whether chance would hardly have given its links."""
         return self.score >= PROOF
+
+    @property
+    def box(self) -> Box:
+        """The box of its shape, where it should be by now."""
+        shift = self.place - self.shape.centre
+        return self.shape.box.moved(round(shift.real), round(shift.imag))
 
     @property
     def expected(self) -> Blob:
@@ -79,8 +88,12 @@ class Track:
         allowed = self.sightings if self.is_proven else min(2, self.sightings)
         return self.missed >= allowed or time - self.last_seen > PATIENCE
 
-    def predict(self) -> None:
+    def predict(self, camera_motion: Pixels | None) -> None:
         """Go on to the next frame, in which it is unseen until `see` is called."""
+        if camera_motion is not None:
+            x, y, scale = camera_motion.dot([self.place.real, self.place.imag, 1]).tolist()
+            shift = complex(x, y) / scale - self.place
+            self.place, self.carried = self.place + shift, self.carried + shift
         if self.missed:
             self.velocity *= COASTING
         self.place += self.velocity
@@ -88,13 +101,11 @@ class Track:
 
     def see(self, blob: Blob, time: float, *, fresh: bool = True) -> None:
         """Take a blob for the thing. Only a `fresh` one tells of its shape."""
-        # The centre of a thing that is going behind something lags, and must not slow it down.
-        agility = max(AGILITY, 1 / self.sightings) * min(1, blob.area / self.area) ** 4
+        agility = max(AGILITY, 1 / self.sightings)
         self.velocity += agility * (blob.centre - self.place) / self.missed
         self.blob, self.place, self.last_seen, self.missed = blob, blob.centre, time, 0
         self.sightings += 1
         if fresh:
             rate = GROWTH if blob.area > self.area else SHRINKAGE
             self.area += max(rate, 2 / (1 + self.sightings)) * (blob.area - self.area)
-            self.area = max(self.area, blob.area / 2)  # What comes into view grows fast.
             self.shape = blob

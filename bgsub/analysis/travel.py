@@ -9,18 +9,22 @@ from collections import deque
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
+from typing import cast
 
 from bgsub.analysis.blobs import Blob, Box
 from bgsub.analysis.events import Moment, Stretch
 from bgsub.analysis.patches import Patch
 from bgsub.analysis.tracks import Track
-from bgsub.frames import Floats, Picture
+from bgsub.frames import Pixels
 
 # A leg is this many of the thing's sizes long, within these shares of the frame's diagonal.
 # Shorter legs notice shorter trips, and more branches in the wind.
 LEG, LEG_LIMITS = 3.0, (0.025, 0.06)
 # A step is this share of a leg. Shorter ones time motion better, and follow more of the noise.
 STEP = 0.2
+# A step must change the detail that it leaves by this much, of about 1 for all new detail. A lower
+# value notices smaller moves, and more changes of focus.
+REPLACED = 0.3
 # What takes more than this many steps without making a leg must go farther, up to twice as far.
 # Fewer ignore more flags and screens, and more people who turn about in one place.
 RESTLESS = 10
@@ -34,9 +38,9 @@ PAUSE, PAUSE_IN_STEPS = 1.0, 3
 # A pause is no pause if the thing stirs for most of it and it is shorter than this.
 # More keeps longer visits whole, and lets a parked car that seems to stir hide more events.
 LINGER = 60.0
-# A thing stirs if it shifts by this many of its patch's samples in so many seconds. A lower shift
-# keeps stiller visitors in their event, and more parked cars.
-STIR, STIR_SECONDS = 0.08, 1.5
+# A thing stirs if its detail changes by this much in so many seconds, beyond so many times its
+# change in one frame. Lower values keep stiller visitors in their event, and more parked cars.
+STIR, STIR_SECONDS, JITTER = 0.04, 1.5, 1.5
 _MOST_KEPT = 64  # Of a track's steps, and of a step's stretches, so that memory stays flat.
 
 
@@ -54,37 +58,35 @@ class _Step:
 class Journey:
     """The motion of one track. It `has_travelled` once it has made a leg."""
 
-    def __init__(self, track: Track, blob: Blob, moment: Moment, diagonal: float) -> None:
+    def __init__(self, track: Track, number: int, moment: Moment, diagonal: float) -> None:
+        self.number, self.id = number, cast("int | None", None)
         self._track, self._limits = track, [share * diagonal for share in LEG_LIMITS]
         self.has_travelled, self._born = False, moment.start
-        self._steps = deque([_Step(moment, blob.centre, 0)], _MOST_KEPT)
+        self._steps = deque([_Step(moment, track.place, 0)], _MOST_KEPT)
         self._seen: list[Stretch] = []
-        self._foothold, self._latest = blob.centre, (moment.tick, blob.centre)
+        self._foothold, self._latest = track.place, (moment.tick, track.place)
         self._patch: Patch | None = None  # Of the foothold, from which the next step is measured.
         self._pace = 0.0  # Seconds that a step took in the latest leg.
         self._stay = _Stay(-math.inf)
 
-    def advance(
-        self, blob: Blob, box: Box | None, moment: Moment, picture: Picture
-    ) -> list[Stretch]:
+    def advance(self, blob: Blob, box: Box | None, moment: Moment, plane: Pixels) -> list[Stretch]:
         """Take in a sighting, of which `box` is watched. Returns the motion that is now proven."""
+        track, (shortest, longest) = self._track, self._limits
         if box:
             _extend(self._seen, moment, box)
-        self._stay.add(blob, box, moment, picture)
-        shortest, longest = self._limits
-        leg = min(max(LEG * self._track.size, shortest), longest)
+        self._stay.add(track, blob, box, moment, plane)
+        leg, place = min(max(LEG * track.size, shortest), longest), track.place - track.carried
         moved = []
-        if shift := self._take_step(blob, moment, picture, leg):
+        if shift := self._take_step(place, moment, plane, leg):
             last = self._steps[-1]
             if last.moment.start == self._stay.since and self._is_pause(moment.start):
                 self._steps = deque([last], _MOST_KEPT)  # After a rest it must travel anew.
             way = last.way + shift * min(1, LONGEST_STEP * leg / abs(shift))
-            self._steps.append(_Step(moment, blob.centre, way, self._seen, box))
+            self._steps.append(_Step(moment, place, way, self._seen, box))
             self._seen = []
             moved = self._end_leg(leg)
-        under_way = moment.start - self._stay.since <= self._pace
-        if not (self._patch or under_way) and self._track.sightings > 1:
-            self._patch = Patch(blob, picture)
+        if not self._patch and track.sightings > 1 and self._is_pause(moment.start):
+            self._patch = Patch(track, blob, plane)
         return moved
 
     def finish(self) -> list[Stretch]:
@@ -92,18 +94,18 @@ class Journey:
         end = self._track.last_seen
         return self._stay.motion(end) if self._is_pause(end) else self._stay.seen
 
-    def _take_step(self, blob: Blob, moment: Moment, picture: Picture, leg: float) -> complex:
+    def _take_step(self, place: complex, moment: Moment, plane: Pixels, leg: float) -> complex:
         """The step that ends here, or 0. While legs follow each other there is no patch to ask.
 
         A blob that turns up elsewhere after a gap has made no step, unless it is a known traveller.
         """
-        (tick, place), self._latest = self._latest, (moment.tick, blob.centre)
-        jumped = moment.tick > tick + 2 and abs(blob.centre - place) > STEP * leg
-        reappeared, shift = jumped and not self.has_travelled, blob.centre - self._foothold
+        (tick, before), self._latest = self._latest, (moment.tick, place)
+        jumped = moment.tick > tick + 2 and abs(place - before) > STEP * leg
+        reappeared, shift = jumped and not self.has_travelled, place - self._foothold
         if abs(shift) < STEP * leg and not reappeared:
             return 0
-        patch, self._patch, self._foothold = self._patch, None, blob.centre
-        return 0 if reappeared or (patch and not patch.is_replaced(picture)) else shift
+        patch, self._patch, self._foothold = self._patch, None, place
+        return 0 if reappeared or (patch and patch.change(plane) < REPLACED) else shift
 
     def _end_leg(self, leg: float) -> list[Stretch]:
         """If the last step is a leg away from an earlier one, the motion between the two."""
@@ -147,8 +149,7 @@ class Journey:
 class _Stay:
     """The time `since` a thing's latest leg. Someone who stands stirs, and a parked car doesn't.
 
-    Noise, rain and shake seem to shift a thing as much in one frame as in a second, so the shift
-    in one frame is taken off.
+    Noise, rain and shake change a thing as much in one frame as in a second, and stirring does not.
     """
 
     def __init__(self, since: float) -> None:
@@ -156,23 +157,21 @@ class _Stay:
         self.seen: list[Stretch] = []
         self._due, self._votes = since + PAUSE / 2, 0
         self._patch: Patch | None = None
-        self._next: Floats | None = None  # The patch's place, one frame after it was taken.
+        self._jitter: float | None = None  # The change of the patch in its first frame.
 
-    def add(self, blob: Blob, box: Box | None, moment: Moment, picture: Picture) -> None:
+    def add(self, track: Track, blob: Blob, box: Box | None, moment: Moment, plane: Pixels) -> None:
         if moment.start - self.since >= LINGER:
             return
         if box:
             _extend(self.seen, moment, box)
         if moment.start >= self._due:
             if self._patch:
-                shift = self._patch.shift(self._patch.look(picture))
-                if shift > STIR and self._next is not None:
-                    shift -= self._patch.shift(self._next)
-                self._votes += 1 if shift > STIR else -1
-            self._due, self._next = moment.start + STIR_SECONDS, None
-            self._patch = Patch(blob, picture)
-        elif self._patch and self._next is None:
-            self._next = self._patch.look(picture)
+                least = STIR + JITTER * (self._jitter or 0)
+                self._votes += 1 if self._patch.change(plane) > least else -1
+            self._due, self._jitter = moment.start + STIR_SECONDS, None
+            self._patch = Patch(track, blob, plane)
+        elif self._patch and self._jitter is None:
+            self._jitter = self._patch.change(plane)
 
     def motion(self, end: float) -> list[Stretch]:
         """All of a short stay in which the thing kept stirring, and otherwise nothing."""
