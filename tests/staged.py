@@ -40,8 +40,9 @@ def follow(shots, times=None, watched=None, camera=None):
     times = np.arange(len(shots) + 1) / FPS if times is None else times
     motion, paths = Motion((HEIGHT, WIDTH), watched), {}
     for index, (image, mask) in enumerate(shots):
-        picture, move = Picture((image,)), camera and camera[index]
-        motion.add(Separation(index, times[index], mask, picture, lambda: Picture((GROUND,)), move))
+        ground = Picture((np.broadcast_to(GROUND.T, image.T.shape).T.astype(image.dtype, "C"),))
+        moved, picture = camera and camera[index], Picture((image,))
+        motion.add(Separation(index, times[index], mask, picture, lambda p=ground: p, moved))
         for thing, blob in motion.seen:
             paths.setdefault(thing, {})[index] = blob.centre
     motion.finish(times[-1])

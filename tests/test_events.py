@@ -93,6 +93,13 @@ def test_what_falls_or_changes_in_place_is_no_event_and_hides_none(nuisance):
     assert found == pytest.approx(np.array([(30, 59)]), abs=2)
 
 
+@pytest.mark.parametrize(("dtype", "unit"), [("f2", 1), ("f8", 1e-20), ("f4", 1e20), ("i4", 1e5)])
+def test_events_do_not_depend_on_the_type_or_the_units(dtype, unit):
+    shots = (draw(walker(index)) for index in range(60))
+    (event,) = events((np.dstack([image * unit] * 3).astype(dtype), mask) for image, mask in shots)
+    assert (event.first_frame, event.last_frame) == (20, 49)
+
+
 def test_an_event_begins_when_a_large_thing_first_shows_at_the_edge():
     assert spans(lambda index: [(0.25 * index**2 - 119, 20, 120, 100)], 25) == [(0, 24)]
 

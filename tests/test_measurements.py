@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from bgsub.analysis import regions
-from bgsub.analysis.blobs import find_blobs
+from bgsub.analysis.blobs import Box, find_blobs
+from bgsub.analysis.contrast import mass
 from bgsub.errors import InputError
 from bgsub.jobs.options import Options, parse_region
 
@@ -19,13 +20,35 @@ def test_blobs_measure_the_same_at_any_scale():
     assert find_blobs(np.zeros_like(mask)) == []
 
 
-def test_blobs_are_those_of_labelling_every_pixel():
-    mask = (np.random.default_rng(0).random((60, 80)) < 0.4) * np.uint8(255)
-    mask[9:20, 9:20] = 255
-    mask[11:18, 11:18] = np.pad([[255]], 3)  # An island in a hole.
-    _, _, stats, _ = cv2.connectedComponentsWithStats(mask)
-    found = [(*each[3:], each.area) for each in (blob.measures() for blob in find_blobs(mask))]
-    assert sorted(found) == sorted(map(tuple, stats[1:].tolist()))
+def speckled(share, shape=(60, 80)):
+    return (np.random.default_rng(0).random(shape) < share) * np.uint8(255)
+
+
+@pytest.mark.parametrize("share", [0.01, 0.4, 0.9])
+@pytest.mark.parametrize("shape", [(60, 83), (1, 200), (200, 1)])
+def test_blobs_are_those_of_labelling_every_pixel(share, shape):
+    mask = speckled(share, shape)
+    _, _, stats, centres = cv2.connectedComponentsWithStats(mask)
+    found = sorted((*m[3:], m.area, m.x, m.y) for m in (b.measures() for b in find_blobs(mask)))
+    expected = sorted(np.hstack([stats, centres])[1:].tolist())
+    assert np.array(found) == pytest.approx(np.array(expected), abs=0.006)
+
+
+@pytest.mark.parametrize("step", [1, 3])
+@pytest.mark.parametrize("window", [Box(-7, -4, 90, 70), Box(11, 13, 40, 30), Box(-9, 0, -2, 9)])
+def test_a_blob_shows_the_same_pixels_in_any_window(window, step):
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask := speckled(0.5))
+    largest = np.pad(labels == 1 + stats[1:, 4].argmax(), 10)
+    expected = largest[window.moved(10, 10).slices][::step, ::step]
+    assert np.array_equal(find_blobs(mask)[0].pixels(window, step), expected)
+
+
+@pytest.mark.parametrize("shape", [(20, 30), (20, 30, 3)])
+def test_a_blob_s_mass_is_the_sum_of_its_differences(shape):
+    frame, background = np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)
+    mask = np.tri(20, 30, dtype=np.uint8)
+    expected = cv2.absdiff(frame, background)[mask > 0].sum()
+    assert mass(find_blobs(mask)[0].runs, frame, background) == pytest.approx(expected)
 
 
 def test_a_circle_has_its_area_and_may_reach_outside():

@@ -1,5 +1,7 @@
 """Linking, the known number of animals, totals, and the files that hold them."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import cv2
@@ -156,6 +158,13 @@ def test_a_count_gives_so_many_tracks_in_every_frame(clip, tmp_path):
     assert [(row["id"], round(float(row["y"]), -1)) for row in rows] == [("1", 120)] * 50
     result = bgsub.run(clip, tmp_path, write=[], count=3, overwrite=True)
     assert "found 2 of the 3 animals" in result.summary["notices"][0]
+
+
+def test_a_result_that_is_up_to_date_loads_no_compiler(clip, tmp_path):
+    bgsub.run(clip, tmp_path, write="events")
+    again = "import sys, bgsub; bgsub.run(*sys.argv[1:], write='events'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", again, clip, tmp_path], text=True)
+    assert "numba" not in loaded.split()
 
 
 def test_the_overlay_gains_ids_when_tracks_are_added(clip, tmp_path):

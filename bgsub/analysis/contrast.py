@@ -16,17 +16,16 @@ _RUNS = 24
 
 @kernel
 def mass(runs: Runs, frame: Pixels, background: Pixels) -> float:
-    """The sum of the differences between two planes of one type on some runs. Never 0."""
-    ours, theirs = frame.reshape(len(frame), -1), background.reshape(len(frame), -1)
+    """The sum of the differences between two planes on some runs. Never 0."""
+    ours = frame.reshape(len(frame), -1)
+    theirs = background.reshape(ours.shape)
     channels, total = ours.shape[1] // frame.shape[1], 1e-30
     step = 1 + len(runs) // _RUNS
     for run in range(len(runs)):
-        row = runs[run, 0]
+        row, start, stop = runs[run, 0], runs[run, 1] * channels, runs[run, 2] * channels
         if row % step == 0:
-            for column in range(runs[run, 1] * channels, runs[run, 2] * channels):
-                total += abs(
-                    np.float64(ours[row, np.uint64(column)]) - theirs[row, np.uint64(column)]
-                )
+            for column in range(np.uint64(start), np.uint64(stop)):
+                total += abs(np.float64(ours[row, column]) - theirs[row, column])
     return total * step
 
 

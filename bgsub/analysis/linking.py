@@ -14,16 +14,16 @@ from bgsub.frames import Pixels
 
 # Only so many of a frame's largest blobs are linked, since the time grows with their square.
 MAX_BLOBS = 1000
+# The most things that are told apart in one blob, for the same reason.
+MAX_SHARERS = 12
 # A blob under so many pixels is a crumb of an outline, if the frame has one so many times as large.
 # Dropping more is faster, and loses more tiny things while a large one shows.
 CRUMB, CRUMB_RATIO = 4, 100
-# The most things that are told apart in one blob, for the same reason.
-MAX_SHARERS = 12
 # A proven thing this many times as small as one that it touches is taken for a piece of it. More
 # keeps a walker apart from a lorry, and a shoe from its walker.
 SPECK = 20.0
-# A blob is a piece of a thing if this share of its box lies in the thing's box, and it is within so
-# many sizes of the outline. Laxer values mend more broken masks, and join more neighbours.
+# A blob is a piece of a thing if this share of its box lies within so many sizes of the thing's
+# box. Laxer values mend more broken masks, and join more neighbours.
 PIECE_OVERLAP, PIECE_MARGIN = 0.8, 0.3
 # Pieces that add up to less than this share of their thing were cut by something in front of it,
 # and are never two things. A higher value heals thinner cuts, and parts fewer pairs.
@@ -34,7 +34,7 @@ MERGE_OVERLAP = 0.4
 # edge. The area then fades by this factor a frame: faster accepts real shrinking sooner, and
 # forgets a half-hidden thing sooner.
 PARTIAL, FADING = 0.75, 0.98
-_ACROSS = attrgetter("centre.real")
+_X = attrgetter("centre.real")
 
 
 class Linker:
@@ -46,7 +46,7 @@ class Linker:
         self._matcher = Matcher(self._frame.area)
 
     def update(self, blobs: list[Blob], time: float, weigh: Weigh, camera: Pixels | None) -> None:
-        """Take in the next frame's blobs, largest first. `weigh` gives a blob's mass."""
+        """Take in the next frame's blobs, largest first, and its `camera_motion`."""
         for track in self.tracks:
             track.predict(camera)
         least = min(CRUMB, blobs[0].area / CRUMB_RATIO) if blobs else 0
@@ -64,7 +64,7 @@ class Linker:
     def _link(self, found: list[Blob], time: float, weigh: Weigh) -> list[Blob]:
         """Show each track its blob, its pieces or its share, and return the blobs that are new."""
         blobs = [part for blob in found for part in part_abreast(blob)]
-        blobs.sort(key=_ACROSS)
+        blobs.sort(key=_X)
         owners = self._matcher.match(self.tracks, blobs, weigh)
         holders = _holders(blobs, owners, self.tracks)
         hosts, unparted = _hosts(blobs, holders), set(found)
@@ -136,9 +136,8 @@ def _hosts(blobs: Sequence[Blob], holders: dict[Blob, list[Track]]) -> dict[Blob
     for main, tracks in sorted(holders.items(), key=lambda item: -item[1][0].area):
         for track in [] if main in hosts else tracks:
             box = track.box.grown(round(PIECE_MARGIN * track.size))
-            for blob in blobs[
-                bisect(blobs, box.left, key=_ACROSS) : bisect(blobs, box.right, key=_ACROSS)
-            ]:
+            start, stop = bisect(blobs, box.left, key=_X), bisect(blobs, box.right, key=_X)
+            for blob in blobs[start:stop]:
                 taken = blob in holders and SPECK * holders[blob][0].area > track.area
                 if not taken and box.overlap(blob.box) >= PIECE_OVERLAP * blob.box.area:
                     hosts.setdefault(blob, main)

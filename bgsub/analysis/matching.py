@@ -30,7 +30,7 @@ DWARFING = 4.0
 QUIET_BIRTHS, BIRTH_MEMORY = 0.05, 10
 _OCTAVES = 16
 
-Weigh = Callable[[Blob], float]
+Weigh = Callable[[Blob], float]  # Gives the mass of a blob.
 
 
 class Matcher:

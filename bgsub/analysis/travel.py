@@ -9,7 +9,6 @@ from collections import deque
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
-from typing import cast
 
 from bgsub.analysis.blobs import Blob, Box
 from bgsub.analysis.events import Moment, Stretch
@@ -56,11 +55,15 @@ class _Step:
 
 
 class Journey:
-    """The motion of one track. It `has_travelled` once it has made a leg."""
+    """The motion of one track against the scene. It `has_travelled` once it has made a leg.
+
+    Each has a `number`, and those that travel where it is watched are given an `id` from 1.
+    """
 
     def __init__(self, track: Track, number: int, moment: Moment, diagonal: float) -> None:
-        self.number, self.id = number, cast("int | None", None)
-        self._track, self._limits = track, [share * diagonal for share in LEG_LIMITS]
+        self.id: int | None = None
+        self.number, self._track = number, track
+        self._limits = [share * diagonal for share in LEG_LIMITS]
         self.has_travelled, self._born = False, moment.start
         self._steps = deque([_Step(moment, track.place, 0)], _MOST_KEPT)
         self._seen: list[Stretch] = []
