@@ -11,8 +11,6 @@ from bgsub.io.sources.files import StrPath
 from bgsub.jobs.identity import describe, describe_outputs
 from bgsub.jobs.inputs import location, result_name
 from bgsub.jobs.options import DEFAULT_OUTPUTS, OUTPUTS, Options, Region, parse_outputs
-from bgsub.jobs.outputs import OutputWriter
-from bgsub.jobs.plate import write_full_size_plate
 from bgsub.jobs.separate import (
     Input,
     open_footage,
@@ -107,6 +105,9 @@ def run_into(
     write = [*write, *options.implied_outputs]
 
     def make(drafts: Path, names: Sequence[str]) -> Summary:
+        from bgsub.jobs.outputs import OutputWriter  # A result that is up to date needs no numba.
+        from bgsub.jobs.plate import write_full_size_plate
+
         paired = "tracks", "overlay"  # The overlay shows the tracks' ids, so both are made anew.
         if set(paired) <= set(write) and set(paired) & set(names):
             names = list(dict.fromkeys([*names, *paired]))
