@@ -227,7 +227,7 @@ def test_sketching_finds_the_same_optimum(monkeypatch):
 
 
 def test_haste_on_video_costs_little(monkeypatch):
-    M = noisy(3000, 40) + 20
+    M = noisy(3000, 40) + 40
     hasty = pcp(M)
     monkeypatch.setattr("bgsub.lowrank.pcp.EVEN", 0)
     careful = pcp(M)

@@ -31,7 +31,7 @@ DOUBLE_TOL = 1e-7
 SMALL_SIZE = 50_000  # Entries. Up to this, steps cost so little that we take more of them.
 WHOLE_SIZE = 50_000  # Up to this, one compiled loop in float64 is faster than sweeps over blocks.
 # A large matrix like video is solved in haste: its sides differ by at least the first factor, and
-# its largest entry is within the second of a typical one. Others would end far from the optimum.
+# its entries lie between 0 and the second times a typical one. Others would lose more accuracy.
 LONG, EVEN = 16, 32
 
 
@@ -120,7 +120,8 @@ def pcp(
 
     tall = matrix.shape[0] >= matrix.shape[1]
     wide = matrix.T if tall else matrix
-    missing_share = float(np.isnan(matrix).mean()) if np.isnan(matrix.min()) else 0.0
+    least = matrix.min()
+    missing_share = float(np.isnan(matrix).mean()) if np.isnan(least) else 0.0
     lam, weights = _default_lam(wide, missing_share) if lam is None else (float(lam), None)
     shift = safe_shift(peak, dtype)
     peak, typical = math.ldexp(peak, shift), _typical_magnitude(wide, shift)
@@ -128,7 +129,8 @@ def pcp(
     # A large float64 solve takes its early steps in float32, at twice the speed, if the data allow.
     single = not small and not shift and peak < 1e6 * typical
     working = np.float64 if whole else np.float32 if single else dtype
-    hasty = not small and wide.shape[1] >= LONG * len(wide) and peak < EVEN * typical
+    long = not small and wide.shape[1] >= LONG * len(wide)
+    hasty = long and bool(least >= 0) and peak < EVEN * typical
     objective_tol = _objective_tol(tol, matrix.size, hasty)
     inlier_norm = 4 * typical * math.sqrt(matrix.size)
     history = []
