@@ -280,7 +280,7 @@ def test_what_is_no_saved_model_is_refused(tmp_path, clip):
         ("damaged", lambda: np.savez(path, **arrays | {"variance": np.ones((2, 3, 3))})),
         ("damaged", lambda: np.savez(path, **arrays | {"settings": np.array([{}], object)})),
         ("newer", lambda: np.savez(path, **arrays | {"format": 3})),
-        ("No such file", path.unlink),
+        ("no such file", path.unlink),
     ]
     for cause, spoil in spoilers:
         spoil()
