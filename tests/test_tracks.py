@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tracemalloc
+from itertools import permutations
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ import bgsub
 from bgsub.analysis.blobs import Measures, find_blobs
 from bgsub.analysis.contrast import body_centre
 from bgsub.analysis.counting import Span, chains
+from bgsub.analysis.matching import assign
 from bgsub.analysis.merges import part_abreast
 from bgsub.analysis.motion import Motion
 from bgsub.analysis.paths import Instant, Point, Totals, bridge
@@ -55,6 +57,14 @@ def test_two_upright_things_joined_at_the_feet_are_parted_and_one_with_legs_is_n
     pair = draw([(20, 20, 12, 40), (38, 20, 12, 40), (20, 56, 30, 4)])[1]
     strider = draw([(20, 20, 30, 24), (20, 20, 8, 40), (42, 20, 8, 40)])[1]
     assert [len(part_abreast(*find_blobs(mask))) for mask in (pair, strider)] == [2, 1]
+
+
+def test_the_links_chosen_are_worth_the_most():
+    rng = np.random.default_rng(0)
+    for table in rng.uniform(-2, 1, (200, 4, 4)).clip(0):
+        chosen = assign({link: worth for link, worth in np.ndenumerate(table) if worth})
+        most = max(table[range(4), columns].sum() for columns in permutations(range(4)))
+        assert sum(table[link] for link in chosen) == pytest.approx(most)
 
 
 def test_a_faint_shadow_does_not_pull_the_centre():

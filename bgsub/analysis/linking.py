@@ -145,13 +145,10 @@ def _hosts(blobs: Sequence[Blob], holders: dict[Blob, list[Track]]) -> dict[Blob
 
 
 def _see_together(tracks: Sequence[Track], blob: Blob, time: float) -> None:
-    shares = split(blob, [track.expected for track in tracks], [track.area for track in tracks])
-    fading = FADING if blob.area < PARTIAL * sum(track.area for track in tracks) else 1
-    for track, share in zip(tracks, shares, strict=True):
-        if share:
-            area = track.area  # It must not follow the shares, or one thing could eat the other.
-            track.see(share.blob, time, fresh=share.fresh)
-            track.area, track.crowd = area * fading, blob
+    split(blob, tracks, time)
+    if blob.area < PARTIAL * sum(track.area for track in tracks):
+        for track in tracks:
+            track.area *= FADING if track.blob else 1
 
 
 def _around(part: Blob, whole: Blob) -> Blob:

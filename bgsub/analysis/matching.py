@@ -43,19 +43,18 @@ class Matcher:
 
     def match(self, tracks: Sequence[Track], blobs: list[Blob], weigh: Weigh) -> dict[Blob, Track]:
         """Link blobs, sorted from left to right, to tracks. A link adds to its track's score."""
-        xs, links = [blob.centre.real for blob in blobs], []
-        for track in tracks:
-            place, spread, worths = track.place, track.spread, {}
+        xs, links = [blob.centre.real for blob in blobs], {}
+        for row, track in enumerate(tracks):
+            place, spread = track.place, track.spread
             reach = GATE * spread
             for column in range(bisect(xs, place.real - reach), bisect(xs, place.real + reach)):
                 near = abs(blobs[column].centre - place) < reach
                 if near and (worth := self._worth(track, spread, blobs[column], weigh)) > 0:
-                    worths[column] = worth
-            links.append(worths)
+                    links[row, column] = worth
         owners = {}
         for row, column in assign(links):
             owners[blobs[column]] = tracks[row]
-            tracks[row].score += links[row][column]
+            tracks[row].score += links[row, column]
         return owners
 
     def count_births(self, new: Iterable[Blob]) -> None:
@@ -80,22 +79,20 @@ class Matcher:
         return worth
 
 
-def assign(links: Sequence[dict[int, float]]) -> list[tuple[int, int]]:
-    """The pairs of a row and a column, none used twice, that are worth the most in all.
-
-    `links` has each row's worth for the columns that it may take.
-    """
-    best = {row: max(each, key=each.__getitem__) for row, each in enumerate(links) if each}
-    if len(set(best.values())) == len(best):
-        return list(best.items())
+def assign(links: dict[tuple[int, int], float]) -> list[tuple[int, int]]:
+    """The links of a row and a column, none used twice, that are worth the most in all."""
+    ranked = sorted(links, key=links.__getitem__)
+    for side in 0, 1:  # Nothing is contested if every row can have its best, or every column.
+        best = {link[side]: link for link in ranked}.values()
+        if len({link[1 - side] for link in best}) == len(best):
+            return list(best)
     from scipy.optimize import linear_sum_assignment  # Slow to import, and often not needed.
 
-    table = np.zeros((len(links), 1 + max(max(links[row]) for row in best)))
-    for row in best:
-        for column, worth in links[row].items():
-            table[row, column] = worth
+    table = np.zeros([1 + max(each) for each in zip(*links, strict=True)])
+    for link, worth in links.items():
+        table[link] = worth
     rows, columns = linear_sum_assignment(table, maximize=True)
-    return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if table[pair]]
+    return [link for link in zip(rows.tolist(), columns.tolist(), strict=True) if link in links]
 
 
 def _octave(blob: Blob) -> int:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from bgsub.analysis.blobs import Blob, join
 from bgsub.analysis.runs import Runs
+from bgsub.analysis.tracks import Track
 from bgsub.frames import Mask
 from bgsub.jit import kernel
 
@@ -36,35 +36,20 @@ SLACK, AREA_LIMITS = 0.15, (0.5, 1.5)
 UPRIGHT, VALLEY = 1.5, 0.5
 
 
-class Share(NamedTuple):
-    """A thing's part of a blob. It is `fresh` if it is a new outline, not the old one moved."""
-
-    blob: Blob
-    fresh: bool
-
-
-def split(blob: Blob, expected: Sequence[Blob], areas: Sequence[float]) -> list[Share | None]:
-    """Slide the things' shapes, from where they are expected, until together they cover the blob.
-
-    `areas` are the things' own, from before they touched. A thing that is hidden behind the
-    others gets None.
-    """
-    placed = list(expected)
-    for number, shape in enumerate(expected):
+def split(blob: Blob, tracks: Sequence[Track], time: float) -> None:
+    """Show each track its share of a blob: slide their shapes until together they cover it."""
+    placed = [track.expected for track in tracks]
+    for number, shape in enumerate(placed):
         placed[number] = _fit(shape, blob, join(placed[:number] + placed[number + 1 :]))
-
-    def share(number: int, shape: Blob) -> Share | None:
-        others = placed[:number] + placed[number + 1 :]
+    for track, shape in zip(tracks, placed, strict=True):
+        others, area = [other for other in placed if other is not shape], track.area
         part = _cell(blob, shape, others) if all(_beside(shape, o) for o in others) else None
-        if part and AREA_LIMITS[0] < part.area / areas[number] < AREA_LIMITS[1]:
-            return Share(part, fresh=True)
-        free = shape.pixels(shape.box) & blob.pixels(shape.box)
-        for other in others:
-            if other.area >= shape.area:
-                free &= ~other.pixels(shape.box)
-        return Share(shape, fresh=False) if np.count_nonzero(free) >= VISIBLE * shape.area else None
-
-    return [share(number, shape) for number, shape in enumerate(placed)]
+        if part and AREA_LIMITS[0] < part.area / area < AREA_LIMITS[1]:
+            track.see(part, time)
+            track.area = area  # It must not follow the shares, or one thing could eat the other.
+        elif _is_visible(blob, shape, others):
+            track.see(shape, time, fresh=False)
+        track.crowd = blob
 
 
 def part_abreast(blob: Blob) -> list[Blob]:
@@ -138,6 +123,14 @@ def _slide(template: Mask, on: Mask, taken: Mask) -> complex:
 def _beside(one: Blob, other: Blob) -> bool:
     x, y = (one.centre - other.centre).real, (one.centre - other.centre).imag
     return any(math.hypot(x / w, y / h) > BESIDE for h, w in (one.box.shape, other.box.shape))
+
+
+def _is_visible(blob: Blob, shape: Blob, others: Sequence[Blob]) -> bool:
+    free = shape.pixels(shape.box) & blob.pixels(shape.box)
+    for other in others:
+        if other.area >= shape.area:
+            free &= ~other.pixels(shape.box)
+    return int(np.count_nonzero(free)) >= VISIBLE * shape.area
 
 
 def _cell(blob: Blob, shape: Blob, others: Sequence[Blob]) -> Blob | None:

@@ -101,7 +101,8 @@ class Track:
 
     def see(self, blob: Blob, time: float, *, fresh: bool = True) -> None:
         """Take a blob for the thing. Only a `fresh` one tells of its shape."""
-        agility = max(AGILITY, 1 / self.sightings)
+        # The centre of a thing that is going behind something lags, and must not slow it down.
+        agility = max(AGILITY, 1 / self.sightings) * min(1, blob.area / self.area) ** 2
         self.velocity += agility * (blob.centre - self.place) / self.missed
         self.blob, self.place, self.last_seen, self.missed = blob, blob.centre, time, 0
         self.sightings += 1

@@ -51,7 +51,6 @@ class _Step:
     place: complex
     way: complex
     seen: list[Stretch] = field(default_factory=list)
-    box: Box | None = None
 
 
 class Journey:
@@ -85,7 +84,7 @@ class Journey:
             if last.moment.start == self._stay.since and self._is_pause(moment.start):
                 self._steps = deque([last], _MOST_KEPT)  # After a rest it must travel anew.
             way = last.way + shift * min(1, LONGEST_STEP * leg / abs(shift))
-            self._steps.append(_Step(moment, place, way, self._seen, box))
+            self._steps.append(_Step(moment, place, way, self._seen))
             self._seen = []
             moved = self._end_leg(leg)
         if not self._patch and track.sightings > 1 and self._is_pause(moment.start):
@@ -135,9 +134,7 @@ class Journey:
         for step, duration in zip(steps[1:], durations, strict=True):
             if duration <= self._longest_step:
                 moved += step.seen
-            elif step.box:
-                moved.append(Stretch.at(step.moment, step.box))
-            step.seen, step.box = [], None
+            step.seen = []
         self._stay = _Stay(last.moment.start)
         return moved
 
