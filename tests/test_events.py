@@ -155,6 +155,15 @@ def test_a_subject_that_the_camera_follows_travels_under_one_id(lefts):
     assert list(path.values()) == pytest.approx(SMOOTH - lefts + 106.5 + 64.5j, abs=1)
 
 
+@pytest.mark.parametrize(("shake", "noise"), [(1, 0), (0, 20)])
+def test_a_parked_thing_does_not_stir_in_shake_or_noise(shake, noise):
+    rng = np.random.default_rng(0)
+    lefts = 100 + rng.normal(0, shake, 200)
+    shots, _ = pan(lambda index: [(100 + 5 * min(index, 20), 50, 36, 24)], lefts)
+    (event,) = events((image + rng.normal(0, noise, image.shape), mask) for image, mask in shots)
+    assert event.last_frame < 30
+
+
 def test_a_thing_that_parks_before_a_drifting_camera_ends_its_event():
     shots, moves = pan(lambda i: [(100 + 5 * min(i, 20), 50, 36, 24)], 100 + 0.23 * np.arange(120))
     (event,) = events(shots, camera=moves)

@@ -37,9 +37,12 @@ PAUSE, PAUSE_IN_STEPS = 1.0, 3
 # A pause is no pause if the thing stirs for most of it and it is shorter than this.
 # More keeps longer visits whole, and lets a parked car that seems to stir hide more events.
 LINGER = 60.0
-# A thing stirs if its detail changes by this much in so many seconds, beyond so many times its
-# change in one frame. Lower values keep stiller visitors in their event, and more parked cars.
-STIR, STIR_SECONDS, JITTER = 0.04, 1.5, 1.5
+# A thing stirs if its detail changes by this much more in so many seconds than in one frame.
+# Less keeps stiller visitors in their event, and more parked cars.
+STIR, STIR_SECONDS = 0.03, 1.5
+# Since shake varies, it must change by this many times the square of that frame's change as well.
+# More ignores rougher shake, and more visitors at low frame rates.
+SHAKE = 2.0
 _MOST_KEPT = 64  # Of a track's steps, and of a step's stretches, so that memory stays flat.
 
 
@@ -51,6 +54,7 @@ class _Step:
     place: complex
     way: complex
     seen: list[Stretch] = field(default_factory=list)
+    box: Box | None = None
 
 
 class Journey:
@@ -84,7 +88,7 @@ class Journey:
             if last.moment.start == self._stay.since and self._is_pause(moment.start):
                 self._steps = deque([last], _MOST_KEPT)  # After a rest it must travel anew.
             way = last.way + shift * min(1, LONGEST_STEP * leg / abs(shift))
-            self._steps.append(_Step(moment, place, way, self._seen))
+            self._steps.append(_Step(moment, place, way, self._seen, box))
             self._seen = []
             moved = self._end_leg(leg)
         if not self._patch and track.sightings > 1 and self._is_pause(moment.start):
@@ -134,7 +138,9 @@ class Journey:
         for step, duration in zip(steps[1:], durations, strict=True):
             if duration <= self._longest_step:
                 moved += step.seen
-            step.seen = []
+            elif step.box:
+                moved.append(Stretch.at(step.moment, step.box))
+            step.seen, step.box = [], None
         self._stay = _Stay(last.moment.start)
         return moved
 
@@ -166,7 +172,8 @@ class _Stay:
             _extend(self.seen, moment, box)
         if moment.start >= self._due:
             if self._patch:
-                least = STIR + JITTER * (self._jitter or 0)
+                jitter = self._jitter or 0
+                least = STIR + jitter + SHAKE * jitter**2
                 self._votes += 1 if self._patch.change(plane) > least else -1
             self._due, self._jitter = moment.start + STIR_SECONDS, None
             self._patch = Patch(track, blob, plane)
