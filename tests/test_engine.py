@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import bgsub
 from bgsub.engine import shots
 from bgsub.engine.observer import Observer
-from bgsub.engine.offline import Separator
+from bgsub.engine.separator import Separator
 from bgsub.engine.settings import METHODS, Settings
 from bgsub.frames import Frame, Picture, Yuv
 from bgsub.imaging.pictures import median
@@ -100,7 +100,7 @@ def test_video_blacker_than_black_renders_without_specks():
     frames = [Frame(i, i, Picture((y, chroma, chroma), Yuv())) for i, y in enumerate(luma)]
     settings = Settings()
     model = fit_rpca([frame.picture for frame in frames], settings.rpca, settings.mask)
-    result = Separator.fit(model, frames, frames[:2], settings).separate(frames[5])
+    result = Separator.of_fit(model, frames[:2], settings).separate(frames[5])
     assert not result.mask.any()
     assert result.background[:38].max() < 4
 

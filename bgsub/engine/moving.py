@@ -34,10 +34,10 @@ def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pa
     canvas = Canvas.of(sweep)
     sweep.samples.items.clear()
     pictures = [frame.picture for frame in canvas.frames]
-    rpca = fit_rpca(pictures, replace(settings.rpca, register=False), settings.mask)
-    noise = Separator.fit(rpca, canvas.frames, canvas.frames[:1], settings).masks.noise
-    panorama, before = Panorama.of(sweep, canvas, rpca, noise), None
-    del canvas, pictures  # Most of the memory.
+    fit = fit_rpca(pictures, replace(settings.rpca, register=False), settings.mask)
+    noise = Separator.of_fit(fit, canvas.frames[:1], settings).masks.noise
+    panorama, before = Panorama.of(sweep, canvas, fit.model, noise), None
+    del canvas, pictures, fit  # Most of the memory.
     found = ordered_map(lambda f: (panorama.view(f), f), frames, workers=budget(), ahead=budget())
     with closing(found):
         for view, frame in found:

@@ -14,8 +14,6 @@ from bgsub.frames import Frame, Picture, Separation, Source
 from bgsub.methods.rpca.fit import fit_rpca
 from bgsub.threads import Peekable, budget, ordered_map
 
-__all__ = ["Separator", "separate_source", "with_separators"]
-
 
 def separate_source(
     source: Source, settings: Settings, observer: Observer, *, reference: Sequence[Picture] = ()
@@ -53,17 +51,18 @@ def _by_stretch(
                     yield from by_neighbours(ahead, stretch, settings, observer)
                 continue
             samples = stretch.samples
-            rpca = fit_rpca(
+            fit = fit_rpca(
                 [sample.picture for sample in samples],
                 settings.rpca,
                 settings.mask,
                 reference=reference,
                 earlier=earlier if stretch.continues else None,
             )
-            separator = Separator.fit(rpca, samples, ahead.peek(2) or samples[:2], settings)
+            separator = Separator.of_fit(fit, ahead.peek(2) or samples[:2], settings)
             goes_on = stretch.last < math.inf and stretch.following is None
-            earlier = rpca.estimate(samples[-1]).render() if goes_on else None
-            samples.clear()  # Most of the memory.
+            earlier = fit.model.estimate(samples[-1]).render() if goes_on else None
+            samples.clear()  # These two are most of the memory.
+            del fit
             yield from ((separator, frame) for frame in ahead.take_while(stretch.holds))
 
 
@@ -75,6 +74,6 @@ def _all_at_once(
 
     matrix = read_matrix(source, settings.method, observer)
     found = decompose(matrix, source.info.name, settings, observer)
-    separator = Separator.fit(found, matrix.frames, matrix.frames[:2], settings)
+    separator = Separator.fit(found, matrix.frames, settings)
     with closing(source.frames()) as frames:
         yield from ((separator, frame) for frame in frames if frame.index in matrix.places)

@@ -12,6 +12,7 @@ from bgsub.imaging.sampling import SAMPLES, spread
 from bgsub.masking.model import MaskModel
 from bgsub.masking.parameters import MaskParameters
 from bgsub.methods.moving.neighbours import Neighbours
+from bgsub.methods.rpca.fit import Fit
 from bgsub.threads import map_all
 
 
@@ -27,17 +28,18 @@ class Separator:
     camera_motion: Homography | None = None
 
     @classmethod
-    def fit(
-        cls,
-        background: Background,
-        frames: Sequence[Frame],
-        neighbours: Sequence[Frame],
-        settings: Settings,
-    ) -> Self:
-        """Fit the mask model on a sample of the frames, and on two successive ones."""
+    def fit(cls, background: Background, frames: Sequence[Frame], settings: Settings) -> Self:
+        """Fit the mask model to a method's backgrounds of some of a clip's frames."""
         samples = map_all(background.estimate, spread(frames, SAMPLES))
-        pair = map_all(background.estimate, neighbours)
-        return cls(background, MaskModel.fit(samples, pair, settings.mask))
+        images, backgrounds = [s.aligned for s in samples], [s.background for s in samples]
+        pair = map_all(background.estimate, frames[:2])
+        return cls(background, MaskModel.fit(images, backgrounds, pair, settings.mask))
+
+    @classmethod
+    def of_fit(cls, fit: Fit, successive: Sequence[Frame], settings: Settings) -> Self:
+        """The same for the default method, whose fit has the backgrounds at hand."""
+        pair = [fit.model.estimate(frame) for frame in successive]
+        return cls(fit.model, MaskModel.fit(fit.images, fit.backgrounds, pair, settings.mask))
 
     @classmethod
     def of_neighbours(cls, neighbours: Neighbours, parameters: MaskParameters) -> Self:

@@ -10,7 +10,7 @@ from bgsub.frames import Floats, Mask
 from bgsub.imaging.estimate import Estimate
 from bgsub.imaging.sampling import spread
 from bgsub.masking import cleanup
-from bgsub.masking.first_noise import first_noise
+from bgsub.masking.first_noise import Images, first_noise
 from bgsub.masking.light import light_bounds, relit
 from bgsub.masking.meter import NoiseMeter
 from bgsub.masking.noise import Noise
@@ -37,19 +37,24 @@ class MaskModel:
 
     @classmethod
     def fit(
-        cls, samples: Sequence[Estimate], neighbours: Sequence[Estimate], parameters: MaskParameters
+        cls,
+        images: Images,
+        backgrounds: Images,
+        neighbours: Sequence[Estimate],
+        parameters: MaskParameters,
     ) -> Self:
-        """Measure the noise of samples in order of time, and of two successive frames."""
-        images, backgrounds = [s.aligned for s in samples], [s.background for s in samples]
-        first = first_noise(images, backgrounds, parameters)
+        """Measure the noise of aligned images in order of time, and of two successive frames."""
+        first, samples = (
+            first_noise(images, backgrounds, parameters),
+            list(zip(images, backgrounds, strict=True)),
+        )
         before, after = (each.residual for each in (neighbours[0], neighbours[-1]))
         model, blank = cls(parameters, first), NoiseMeter.empty(before.shape)
         blank.add_neighbours(before, after, first)
 
-        def measure(some: Sequence[Estimate]) -> NoiseMeter:
+        def measure(some: Sequence[tuple[Floats, Floats]]) -> NoiseMeter:
             meter = NoiseMeter.empty(before.shape)
-            for each in some:
-                pair = each.aligned, each.background
+            for pair in some:
                 meter.add(*pair, *model.cells(*pair), first)
             return meter
 

@@ -11,7 +11,8 @@ import numpy as np
 from bgsub.analysis.scores import Counts, count
 from bgsub.engine.matrix import decompose
 from bgsub.engine.observer import NoticeLog, Observer
-from bgsub.engine.offline import Separator, separate_source, with_separators
+from bgsub.engine.offline import separate_source, with_separators
+from bgsub.engine.separator import Separator
 from bgsub.engine.settings import Settings
 from bgsub.frames import Mask, Pixels
 from bgsub.imaging.estimate import Estimate
@@ -84,7 +85,7 @@ class Trial:
     def _separators(self, model: Decomposition) -> list[Separator]:
         """The separator of each place, which for a matrix is always the same one."""
         frames = self.clip.held
-        return [Separator.fit(model, frames, frames[:2], Settings())] * len(frames)
+        return [Separator.fit(model, frames, Settings())] * len(frames)
 
     def _measure(self, name: str, separators: Sequence[Separator], seconds: float) -> Facts:
         """Record what the separator of each place makes of it. Fitting them took `seconds`."""

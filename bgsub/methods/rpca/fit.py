@@ -1,4 +1,4 @@
-"""Fit the model to sample frames, by alternating between its low-rank and its sparse part."""
+"""Fit the model to sample frames: first its sparse part, and then the low-rank part to the rest."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -36,6 +36,14 @@ FAINTEST = 0.8
 AGREEMENT, NOISIEST = 6, 10
 
 
+class Fit(NamedTuple):
+    """A model, the aligned images that it was fitted to, and their backgrounds."""
+
+    model: Rpca
+    images: Floats
+    backgrounds: Floats
+
+
 class _Guess(NamedTuple):
     plate: Floats
     noise: Noise
@@ -50,7 +58,7 @@ def fit_rpca(
     *,
     reference: Sequence[Picture] = (),
     earlier: Picture | None = None,
-) -> Rpca:
+) -> Fit:
     """Learn the background from pictures of one view, in order of time.
 
     `reference` pictures are known to be empty. `earlier` is the background that the fit before
@@ -68,31 +76,34 @@ def fit_rpca(
             images, count, parameters, masking, trusted=bool(reference)
         )
         subspace, backgrounds = Subspace(first[None]), np.empty_like(images)
-        for turn in range(parameters.rounds):
-            coefficients = np.array(
-                map_all(partial(_project, subspace, noise.variance[0]), images, backgrounds)
-            )
-            noise = first_noise(images, backgrounds, masking) if turn else noise
-            # In the first round no light has been learnt, so every change of it is a guess.
-            wary = masking if turn else replace(masking, light_error=2 * masking.light_error)
-            guesses = (None if turn else uncertainty_of(subspace, c, None) for c in coefficients)
-            models = [MaskModel(wary, noise.widened(each)) for each in guesses]
-            clear = visible & _clear_cells(images, backgrounds, models, gradual)
-            fill_in(images, clear, backgrounds)
-            subspace = Subspace.fit(backgrounds, min(parameters.max_rank, count // 3), FAINTEST)
-    coefficients = np.array([subspace.coefficients(image, noise.variance[0]) for image in images])
+        coefficients = _project(subspace, noise, images, backgrounds)
+        # No light has been learnt yet, so every change of it is a guess.
+        wary = replace(masking, light_error=2 * masking.light_error)
+        models = [
+            MaskModel(wary, noise.widened(uncertainty_of(subspace, c, None))) for c in coefficients
+        ]
+        clear = visible & _clear_cells(images, backgrounds, models, gradual)
+        fill_in(images, clear, backgrounds)
+        subspace = Subspace.fit(backgrounds, min(parameters.max_rank, count // 3), FAINTEST)
+    coefficients = _project(subspace, noise, images, backgrounds)
     # Settings that only a sample or two show, such as a flash, have not been learnt.
     familiar = np.quantile(coefficients, (0.05, 0.95), axis=0).astype(np.float32)
     plate = Plate.average(grid, everything, poses, list(clear), subspace.mean)
     registrar = Registrar(subspace.mean[0]) if parameters.register else None
     kept = Parked(plate, parked, (everything[-1], poses[-1])) if parked.any() else None
-    return Rpca(subspace, noise.variance[0], plate, registrar, familiar, kept)
+    rpca = Rpca(subspace, noise.variance[0], plate, registrar, familiar, kept)
+    return Fit(rpca, images[:count], backgrounds[:count])
 
 
-def _project(subspace: Subspace, variance: Floats, image: Floats, out: Floats) -> Floats:
-    coefficients = subspace.coefficients(image, variance)
-    out[:] = subspace.synthesise(coefficients)
-    return coefficients
+def _project(subspace: Subspace, noise: Noise, images: Floats, out: Floats) -> Floats:
+    """The images' coefficients. Their backgrounds are written to `out`."""
+
+    def project(image: Floats, background: Floats) -> Floats:
+        coefficients = subspace.coefficients(image, noise.variance[0])
+        background[:] = subspace.synthesise(coefficients)
+        return coefficients
+
+    return np.array(map_all(project, images, out))
 
 
 def _clear_cells(
