@@ -37,6 +37,10 @@ def test_each_shot_is_learnt_anew_from_its_first_frame(count, cuts):
     assert all("a cut" in each for each in notices)
 
 
+def test_a_cut_after_the_last_check_gives_no_motion():
+    assert not run(film(np.repeat([texture(0), texture(1)], (395, 3), axis=0)))[0].any()
+
+
 def test_a_picture_that_changes_after_damage_is_not_blamed_on_the_camera():
     clip = film(np.repeat([texture(0), texture(1)], 20, axis=0)).astype(np.float32)
     clip[19] = np.nan

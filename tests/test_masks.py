@@ -249,3 +249,22 @@ def test_min_area_drops_only_smaller_blobs():
     clip = film(paint(texture(), large | small))
     assert f_measure(masks_of(clip, min_area=30), large | small) > 0.98
     assert not masks_of(clip, min_area=60)[small].any()
+
+
+def test_a_gray_shirt_on_dark_legs_is_no_shadow():
+    legs, shirt = crossing(40, (25, 24), top=70), crossing(40, (40, 24), top=30)
+    cast = np.roll(crossing(40, (20, 24), top=95), 6, axis=2)
+    floor = texture(contrast=12) * np.where(cast | shirt, 0.55, 1)[..., None].astype(np.float32)
+    masks = np.array(
+        [each.mask for each in bgsub.separate(film(paint(floor, legs, (20, 30, 120))))]
+    )
+    assert (masks[shirt] > 0).mean() > 0.9
+    assert (masks[cast] > 0).mean() < 0.3
+
+
+def test_a_plain_hull_does_not_stay_in_the_water():
+    water = 120 + 45 * np.random.default_rng(0).standard_normal((56, 60, 80, 1), np.float32)
+    water = water.repeat(2, axis=1).repeat(2, axis=2).repeat(3, axis=3)
+    hull = boxes([None] * 18 + list(range(20, 60, 2)) + [None] * 18, (24, 90))
+    first = next(bgsub.separate(film(paint(water, hull))))
+    assert np.ptp(first.background.astype(int), axis=2).max() < 30

@@ -291,3 +291,13 @@ def test_what_is_no_saved_model_is_refused(tmp_path, clip):
 def test_it_does_not_import_pyav():
     code = "import bgsub, sys; bgsub.Subtractor(); sys.exit('av' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_what_a_sitter_hides_is_not_drawn_toward_them():
+    room = texture(shape=(48, 64))
+    sitter = boxes([16] * 50, (40, 30), 8, (48, 64))
+    frames = film(paint(room, sitter, room[8:9, 8:9] * (0.5, 0.6, 0.9)), noise=4)
+    subtractor = bgsub.Subtractor(fps=0.5, hold=math.inf)
+    for frame in [*film(np.repeat(room[None], 20, axis=0), noise=4), *40 * list(frames)]:
+        subtractor.apply(frame)
+    assert np.abs(subtractor.getBackgroundImage() - room)[sitter[0]].mean() < 5

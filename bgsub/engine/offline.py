@@ -1,6 +1,5 @@
 """Separate footage that can be read more than once: fit on a first pass, and apply on a second."""
 
-import math
 from collections.abc import Generator, Sequence
 from contextlib import closing
 
@@ -42,6 +41,8 @@ def _by_stretch(
     with closing(stretches(source, observer)) as plan, closing(source.frames()) as frames:
         ahead, earlier = Peekable(frames), None
         for stretch in plan:
+            if not ahead.peek(1):
+                continue
             if isinstance(stretch, Move):
                 from bgsub.engine.moving import by_neighbours, by_panorama
 
@@ -58,9 +59,8 @@ def _by_stretch(
                 reference=reference,
                 earlier=earlier if stretch.continues else None,
             )
-            separator = Separator.of_fit(fit, ahead.peek(2) or samples[:2], settings)
-            goes_on = stretch.last < math.inf and stretch.following is None
-            earlier = fit.model.estimate(samples[-1]).render() if goes_on else None
+            separator = Separator.of_fit(fit, ahead.peek(2), settings)
+            earlier = None if stretch.reaches else fit.model.estimate(samples[-1]).render()
             samples.clear()  # These two are most of the memory.
             del fit
             yield from ((separator, frame) for frame in ahead.take_while(stretch.holds))

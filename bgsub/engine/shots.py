@@ -3,7 +3,7 @@
 A shot is a run of frames from one camera position. A long one is fitted in several stretches.
 """
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -37,23 +37,20 @@ _QUEUED_PIXELS = 30_000_000
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """Frames that one fit serves: those up to index `last`, and none from `following` on.
+    """Frames that one fit serves: those up to index `last`, and then for as long as `reaches` says.
 
-    `continues` says that the stretch before this one was of the same shot.
+    The search skips frames, so that is what places a cut. Without it, the shot goes on in the next
+    stretch, which then `continues` it.
     """
 
     samples: list[Frame]
     continues: bool
-    last: float = np.inf
-    following: "_Shot | None" = None
+    last: int
+    reaches: Callable[[Frame], bool] | None = None
 
     def holds(self, frame: Frame) -> bool:
-        """Whether a frame comes before the end. The search skips frames, so this places a cut."""
-        if frame.index <= self.last or self.following is None:
-            return frame.index <= self.last
-        if frame.index >= self.following.first.index:
-            return False
-        return self.following.distance(self.following.grid.shrink(frame.picture)) > BUMPED / 2
+        """Whether a frame comes before the end."""
+        return frame.index <= self.last or bool(self.reaches and self.reaches(frame))
 
 
 Parts = Generator[Stretch | Move, None, None]
@@ -82,6 +79,15 @@ class _Shot:
         if flow.found >= 2 * SAME_SCENE:
             return distance(flow.homography, np.eye(3), luma.shape) / float(max(luma.shape))
         return 0 if _same_tones(image, self.image) else np.inf
+
+    def is_yet_to_come(self, frame: Frame) -> bool:
+        """Whether a frame is from before this view."""
+        early = frame.index < self.first.index
+        return early and self.distance(self.grid.shrink(frame.picture)) > BUMPED / 2
+
+    def shows(self, frame: Frame) -> bool:
+        """Whether a frame is of this scene at all."""
+        return self.distance(self.grid.shrink(frame.picture), roughly=True) < np.inf
 
     def add(self, frame: Frame) -> None:
         """Extend the shot to a frame, and offer that as a sample."""
@@ -183,7 +189,11 @@ class _ShotDetector:
             yield from self._move.finish(np.inf)
             return
         self._strays += [self._candidate.samples.items] if self._candidate else []
-        yield Stretch([*self._shot.samples.items, *chain(*self._strays)], self._continues)
+        last = [self._shot.last, *chain(*self._strays)][-1]
+        samples = [*self._shot.samples.items, *chain(*self._strays)]
+        end = _Shot(self._grid, last, self._previous)
+        yield Stretch(samples, self._continues, last.index, end.shows)
+        yield Move(np.inf)  # What follows a cut in the last few frames.
 
     def _begin(self, shot: _Shot) -> None:
         self._shot, self._start, self._continues = shot, shot.first.index, False
@@ -203,7 +213,7 @@ class _ShotDetector:
             causes = "a cut, a moved camera or night mode"
             causes = "the damage, or a cut" if new.first.after_damage else causes
             self._observer.notice(view_changes(new.first.time, causes))
-            yield Stretch(shot.samples.items, self._continues, shot.last.index, new)
+            yield Stretch(shot.samples.items, self._continues, shot.last.index, new.is_yet_to_come)
         self._begin(new)
 
     def _set_off(self) -> Parts:

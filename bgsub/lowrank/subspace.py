@@ -110,8 +110,9 @@ class Subspace:
     ) -> None:
         """Learn, in place, from the `known` points of a sample whose low-rank part is `fitted`.
 
-        The mean moves toward the completed sample. The directions take a normalised gradient
-        step on the residual, as in GROUSE (Balzano, Nowak and Recht, 2010).
+        The mean moves toward the sample, and its other points follow only the overall gain: the
+        rest of the fit would slowly draw them toward what hides them. The directions take a
+        normalised gradient step on the residual, as in GROUSE (Balzano, Nowak and Recht, 2010).
         """
         scores = coefficients[_FIXED:]
         steps = scores * np.float32(min(1, TURNING * rate) / (1 + scores @ scores))
@@ -133,11 +134,16 @@ def _track(
     vectors: Floats, sample: Floats, fitted: Floats, known: Mask, rate: float, steps: Floats
 ) -> None:
     residual = np.empty(len(known), np.float32)
+    seen = expected = np.float32(1)
+    for i in range(len(known)):
+        seen += np.float32(known[i] > 0) * sample[0, i]
+        expected += np.float32(known[i] > 0) * vectors[0, 0, i]
+    gain = seen / expected if min(seen, expected) > 0 else np.float32(1)
     for channel in range(len(sample)):
         for i in range(len(known)):
             residual[i] = np.float32(known[i] > 0) * (sample[channel, i] - fitted[channel, i])
-            completed = fitted[channel, i] + residual[i]
-            vectors[0, channel, i] += np.float32(rate) * (completed - vectors[0, channel, i])
+            target = sample[channel, i] if known[i] else gain * vectors[0, channel, i]
+            vectors[0, channel, i] += np.float32(rate) * (target - vectors[0, channel, i])
         for k in range(len(steps)):
             for i in range(len(known)):
                 vectors[k + 1, channel, i] += steps[k] * residual[i]

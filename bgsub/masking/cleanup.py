@@ -60,7 +60,9 @@ def _table(least: float, times: float, more: float) -> Mask:
 
 def without_shadows(changed: Mask, solid: Mask, kind: Mask) -> Mask:
     """The changed cells that belong to an object, given the `solid` ones that certainly do."""
-    bodies = _fill_holes(cast("Mask", cv2.morphologyEx(solid, cv2.MORPH_CLOSE, square(BRIDGE))), 1)
+    bodies = solid.copy()
+    _stack(changed, bodies)
+    bodies = cast("Mask", cv2.morphologyEx(bodies, cv2.MORPH_CLOSE, square(BRIDGE)))
     # A soft shadow lies beside what casts it. Far from any such thing, it is a faint object.
     shaded = near(blocks(solid & _above(kind, OBJECT - 1)))
     return cast("Mask", changed & (bodies | _above(kind, HARD) & ~shaded))
@@ -125,6 +127,16 @@ def _vote(
             # A soft shadow has no edge at which the score halves within two cells.
             lowest = min(min(above[x], below[x]), min(here[x], here[x + 4]))
             out[x] = 0 if (lowest > here[x + 2] >> 1) & (kinds[x] == SOFT) else out[x]
+
+
+@kernel
+def _stack(changed: Mask, bodies: Mask) -> None:
+    """Add what stands on a body, such as a gray shirt on dark legs. Shadows lie on the ground."""
+    carried = np.zeros(changed.shape[1], np.uint8)
+    for y in range(len(changed) - 1, -1, -1):
+        for x in range(len(carried)):
+            carried[x] = changed[y, x] & (carried[x] | bodies[y, x])
+            bodies[y, x] |= carried[x]
 
 
 @kernel

@@ -186,7 +186,7 @@ def _first_guess(
         start = mosaic(samples, typical, tolerance) if parameters.mosaic else typical
     plate = start
     if parameters.outlines and not trusted:
-        plate = by_outlines(plate, samples, tolerance, proven=len(empty) > 0)
+        plate = by_outlines(plate, samples, typical, tolerance, proven=len(empty) > 0)
     # With the empty scene first, what has rested since before the samples did once arrive.
     gradual = gradual_cells(np.roll(levelled, len(empty), axis=0), masking.sensitivity)
     learns_drift = parameters.drift and not trusted

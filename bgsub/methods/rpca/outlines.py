@@ -43,19 +43,26 @@ def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mas
     return cast("Mask", mask * gone.take(labels)) if gone.any() else np.zeros_like(mask)
 
 
-def by_outlines(plate: Floats, images: Floats, tolerance: Floats, *, proven: bool) -> Floats:
+def by_outlines(
+    plate: Floats, images: Floats, typical: Floats, tolerance: Floats, *, proven: bool
+) -> Floats:
     """Replace each blob of a plate that has more of an outline than some image has there.
 
     That removes what lies still for most of a clip. A `proven` plate counts as if all showed it.
+    `typical` is the images' median.
     """
     plate, support = plate.copy(), _support(plate, images, tolerance, 3)
     if proven:
         support[:] = len(images)
-    for image in images[:: 1 + len(images) // 16]:
+    for image in typical, *images[:: 1 + len(images) // 16]:
         differs = (_support(plate, image[None], tolerance, 1) == 0).view(np.uint8)
         differs &= cv2.boxFilter(differs, -1, (3, 3), normalize=False) > 2  # No lone cells.
         differs = cv2.morphologyEx(differs, cv2.MORPH_CLOSE, square(7))
         votes = _support(image, images, tolerance, 3)
+        if (
+            image is typical
+        ):  # No two images agree on water, but half of them lie on each side of it.
+            np.maximum(votes, len(images) / 4, out=votes)
         labels, sums = _tally(differs, (image, plate), (votes, support))
         ours, theirs = (sums[:2] + SLACK) / (sums[2:4] + 1) ** MAJORITY
         if (wins := (ours < 0.8 * theirs) & (sums[2] > RARE * len(images) * sums[4])).any():
