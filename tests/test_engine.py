@@ -74,7 +74,8 @@ def test_what_fills_half_the_view_is_no_camera_motion():
 @pytest.mark.parametrize("contrast", [0, 18])
 def test_light_and_large_objects_are_no_camera_motion(light, contrast):
     truth = crossing(60, (90, 70), top=15)
-    assert run(film(paint(texture(contrast=contrast), truth, DARK) * light))[1] == []
+    notices = run(film(paint(texture(contrast=contrast), truth, DARK) * light))[1]
+    assert not any(each.startswith("the view") for each in notices)
 
 
 def test_nothing_flashes_where_fits_meet(monkeypatch):

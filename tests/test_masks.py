@@ -1,5 +1,7 @@
 """The default method finds planted objects, and nothing else, in every kind of scene."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -21,6 +23,11 @@ from planted import (
 )
 
 import bgsub
+from bgsub.frames import Picture
+from bgsub.imaging.grid import Grid
+from bgsub.masking.model import MaskModel
+from bgsub.masking.online import OnlineNoise
+from bgsub.masking.parameters import MaskParameters
 
 N = 60
 BACKGROUNDS = {"textured": texture(), "plain": texture(contrast=0)}
@@ -252,19 +259,22 @@ def test_min_area_drops_only_smaller_blobs():
 
 
 def test_a_gray_shirt_on_dark_legs_is_no_shadow():
-    legs, shirt = crossing(40, (25, 24), top=70), crossing(40, (40, 24), top=30)
-    cast = np.roll(crossing(40, (20, 24), top=95), 6, axis=2)
-    floor = texture(contrast=12) * np.where(cast | shirt, 0.55, 1)[..., None].astype(np.float32)
-    masks = np.array(
-        [each.mask for each in bgsub.separate(film(paint(floor, legs, (20, 30, 120))))]
+    legs, shirt, cast = (boxes([60], (30, 24), top)[0] for top in (50, 20, 80))
+    floor = texture(contrast=12)
+    lit = paint(floor * np.where(cast, 0.55, 1)[..., None], shirt, (66, 69, 60))
+    grid = Grid(HEIGHT, WIDTH, 1, 0, 1)
+    images = (
+        grid.shrink(Picture((np.float32(x),))) for x in (paint(lit, legs, (20, 30, 120)), floor)
     )
-    assert (masks[shirt] > 0).mean() > 0.9
-    assert (masks[cast] > 0).mean() < 0.3
+    noise = replace(OnlineNoise.of(grid.shape).noise, shadow=0.4)
+    mask = MaskModel(MaskParameters(), noise).cells(*images).mask > 0
+    assert mask[shirt].mean() > 0.95
+    assert mask[cast].mean() < 0.2
 
 
 def test_a_plain_hull_does_not_stay_in_the_water():
-    water = 120 + 45 * np.random.default_rng(0).standard_normal((56, 60, 80, 1), np.float32)
-    water = water.repeat(2, axis=1).repeat(2, axis=2).repeat(3, axis=3)
-    hull = boxes([None] * 18 + list(range(20, 60, 2)) + [None] * 18, (24, 90))
+    water = 120 + 45 * np.random.default_rng(0).standard_normal((56, 30, 20, 1), np.float32)
+    water = water.repeat(4, axis=1).repeat(8, axis=2).repeat(3, axis=3)
+    hull = boxes([None] * 18 + list(range(20, 60, 2)) + [None] * 18, (16, 90))
     first = next(bgsub.separate(film(paint(water, hull))))
     assert np.ptp(first.background.astype(int), axis=2).max() < 30

@@ -179,7 +179,7 @@ def test_a_stopped_object_is_held_for_the_set_time(options, rate, frames):
 
 def test_an_object_can_be_held_for_ever():
     truth = boxes([None] * WARM + [70] * 100)
-    masks = apply_all(film(paint(texture(), truth)), bgsub.Subtractor(fps=0.5, hold=math.inf))
+    masks = apply_all(film(paint(texture(), truth)), bgsub.Subtractor(fps=4, hold=math.inf))
     assert f_measure(masks[-1], truth[-1]) > 0.95
 
 
@@ -297,7 +297,7 @@ def test_what_a_sitter_hides_is_not_drawn_toward_them():
     room = texture(shape=(48, 64))
     sitter = boxes([16] * 50, (40, 30), 8, (48, 64))
     frames = film(paint(room, sitter, room[8:9, 8:9] * (0.5, 0.6, 0.9)), noise=4)
-    subtractor = bgsub.Subtractor(fps=0.5, hold=math.inf)
+    subtractor = bgsub.Subtractor(fps=4, hold=math.inf)
     for frame in [*film(np.repeat(room[None], 20, axis=0), noise=4), *40 * list(frames)]:
         subtractor.apply(frame)
     assert np.abs(subtractor.getBackgroundImage() - room)[sitter[0]].mean() < 5

@@ -59,7 +59,8 @@ class OnlineRpca:
 
     def estimate(self, frame: Frame, variance: Floats) -> Projection:
         """A frame's background. If all that came before were black, it also sets the units."""
-        plate, self.model.variance = self.model.plate, variance
+        # The longer a cell has been hidden, the less it says of the light.
+        plate, self.model.variance = self.model.plate, variance + self.masked_for**2 * 100
         if not cv2.hasNonZero(plate.image[0]):
             self.model.plate = replace(plate, grid=Grid.suited_to([frame.picture], MAX_CELLS))
         return self.model.estimate(frame)
