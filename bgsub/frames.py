@@ -131,6 +131,7 @@ class Separation:
     read as RGB. `mask` is (H, W) uint8: 255 on the foreground and 0 elsewhere. The images
     other than the mask are made when first asked for. `camera_motion` is the 3×3 homography that
     takes the scene from the frame before into this one, in pixels; None if the camera holds still.
+    Then `background_cells` may be the background on the working grid, to compare it cheaply.
     """
 
     index: int
@@ -139,6 +140,7 @@ class Separation:
     frame_picture: Picture = field(repr=False)
     render_background: Callable[[], Picture] = field(repr=False)
     camera_motion: NDArray[np.float64] | None = field(default=None, repr=False)
+    background_cells: Floats | None = field(default=None, repr=False)
 
     @cached_property
     def background_picture(self) -> Picture:

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -18,7 +19,8 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` on first use, to serial code that releases the GIL.
 
     Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
-    A kernel calls only kernels of its own file, since numba's cache watches no other.
+    A kernel calls only kernels of its own file, since numba's cache watches no other. One that
+    uses NumPy's reductions, such as `min`, imports SciPy as it loads, which takes 0.1 s.
     """
     compiled = numba.njit(
         function,
@@ -48,7 +50,9 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Checksummed
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        return self._attempt(super().load_overload, signature, context)
+        # Loading needs numba's runtime alone. Its own method also imports its whole compiler.
+        rtsys.initialize(context)
+        return self._attempt(self._load_overload, signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         self._attempt(super().save_overload, signature, result)

@@ -35,12 +35,13 @@ NEVER_SEEN = (
 class Sitter:
     """Keeps small copies of a few separations from all along a clip."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected_frames: int | None = None) -> None:
+        self._step = max(1, (expected_frames or 0) // (2 * SAMPLES))
         self._samples = Sampler[list[Picture]](SAMPLES)
 
     def add(self, separation: Separation) -> None:
         """Take in the next frame."""
-        if self._samples.wants(separation.index):
+        if separation.index % self._step == 0 and self._samples.wants(separation.index):
             mask, pictures = separation.mask, []
             if separation.camera_motion is None and cv2.hasNonZero(mask):
                 pictures = [

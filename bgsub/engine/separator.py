@@ -8,6 +8,7 @@ from bgsub.engine.settings import Settings
 from bgsub.frames import Frame, Separation
 from bgsub.imaging.estimate import Background
 from bgsub.imaging.flow import Homography, rescaled
+from bgsub.imaging.registration import STILL
 from bgsub.imaging.sampling import SAMPLES, spread
 from bgsub.masking.model import MaskModel
 from bgsub.masking.parameters import MaskParameters
@@ -52,6 +53,6 @@ class Separator:
         """Split one frame. Threads may share a separator."""
         estimate = self.background.estimate(frame)
         mask, _ = self.masks.mask(estimate)
-        return Separation(
-            frame.index, frame.time, mask, frame.picture, estimate.render, self.camera_motion
-        )
+        still = self.camera_motion is None and estimate.pose is STILL
+        found = estimate.render, self.camera_motion, estimate.background if still else None
+        return Separation(frame.index, frame.time, mask, frame.picture, *found)

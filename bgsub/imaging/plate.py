@@ -59,7 +59,7 @@ class Plate:
     @cached_property
     def sharpest(self) -> Floats:
         """See `sharpest_plane`."""
-        return sharpest_plane(self.picture)
+        return np.ascontiguousarray(sharpest_plane(self.picture))
 
     def render(
         self,
@@ -127,7 +127,7 @@ class Plate:
 def sharpest_plane(picture: Picture) -> Pixels:
     """Luma, or green: the one plane that is looked at pixel by pixel."""
     plane = computable(picture.planes[0])
-    return plane if plane.ndim == 2 else cv2.extractChannel(plane, 1)
+    return plane if plane.ndim == 2 else plane[..., 1]
 
 
 def _per_pixel(cells: Pixels, shape: tuple[int, ...], zoom: float) -> Pixels:

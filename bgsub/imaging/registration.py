@@ -39,6 +39,14 @@ class Pose:
 
     matrix: NDArray[np.float64] | None = None
 
+    @classmethod
+    def of_shifts(cls, shifts: NDArray[np.float64], shape: tuple[int, ...]) -> "Pose":
+        """The inverse of `shifts`."""
+        if not shifts.any():
+            return STILL
+        across, down = (shifts[1:3] - shifts[0]) / [[shape[1]], [shape[0]]]
+        return cls(np.eye(2, 3) + np.column_stack([across, down, shifts[0]]))
+
     def to_frame(self, plane: Pixels, *, outside: Outside = None, zoom: float = 1) -> Pixels:
         """Move a plane of the reference into the frame. It has `zoom` pixels per cell."""
         return self._warp(plane, 0, outside, zoom)
@@ -93,10 +101,12 @@ class Registrar:
         self.luma = luma
         self._blind = min(luma.shape) < SMALLEST
 
-    def locate(self, luma: Floats) -> Pose | None:
+    def locate(self, luma: Floats, guess: Pose = STILL) -> Pose | None:
         """The camera's pose in a frame; None if the frame does not show this view."""
         if self._blind or self._edges_in_place(luma):
             return STILL
+        if guess is not STILL and self._edges_in_place(guess.to_reference(luma)):
+            return guess
         relief = _relief(luma)
         unmoved = self._agreement(relief)
         best, agreement = None, unmoved

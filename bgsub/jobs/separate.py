@@ -172,7 +172,7 @@ def separations(
     """Run the engine on footage that was opened with `options`."""
     from bgsub.engine.offline import separate_source  # A result that is up to date needs no numba.
 
-    reference, sitter = options.reference, Sitter()
+    reference, sitter = options.reference, Sitter(source.info.expected_frames)
     empty = [] if reference is None else empty_pictures(reference, options, source.info)
     with closing(separate_source(source, options.settings, observer, reference=empty)) as stream:
         for each in stream:

@@ -1,5 +1,7 @@
 """From a mask of cells to a mask of pixels: exact outlines, and objects smaller than a cell."""
 
+from typing import cast
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -26,16 +28,20 @@ def pixel_mask(
 ) -> Mask:
     """The full-size mask of a frame. The other arrays are on the grid, in the frame's pose."""
     grid, pose = estimate.plate.grid, estimate.pose
-    plane = sharpest_plane(estimate.picture)
-    plate = pose.to_frame(estimate.plate.sharpest, zoom=grid.factor)
-    lumas = estimate.image[0], background[0], pose.to_frame(estimate.plate.image[0])
     # What a cell shows, a line two pixels wide through it shows `factor / 2` times as strongly.
     specks = clutter * (ABOVE_USUAL * max(1, grid.factor / 2) / sensitivity)
     np.maximum(specks, SPECK_FLOOR / sensitivity, out=specks)
-    mask = np.zeros(plane.shape, np.uint8)
-    change, gain = np.empty((2, *cells.shape), np.float32)
-    _compare(*lumas, change, gain)
+    mask = np.zeros(estimate.picture.shape, np.uint8)
+    change = cast("Floats", cv2.absdiff(estimate.image[0], background[0]))
+    stirred = _stirred(change, specks, grid.factor)
+    if not (len(stirred) or cv2.hasNonZero(cells)):
+        return mask
+    plane = sharpest_plane(estimate.picture)
+    plate = pose.to_frame(estimate.plate.sharpest, zoom=grid.factor)
     # A pixel's background is (plate + offset) × gain − offset.
+    gain = (background[0] + PEDESTAL) / np.maximum(
+        pose.to_frame(estimate.plate.image[0]) + PEDESTAL, PEDESTAL
+    )
     offset, unit = np.float32(PEDESTAL * grid.unit - grid.black), np.float32(grid.unit)
     pixels = change, plane, plate, gain, offset, grid.factor, unit, mask
     if cv2.hasNonZero(cells):
@@ -43,19 +49,30 @@ def pixel_mask(
             cells & 1, -1, (3, 3), normalize=False, borderType=cv2.BORDER_REPLICATE
         )
         _draw(cells, around, np.flatnonzero(around > 0), *pixels)
-    _find_specks(specks, *pixels)
+    _find_specks(stirred, specks, *pixels)
     return mask
 
 
 @kernel
-def _compare(
-    luma: Floats, background: Floats, plate_luma: Floats, change: Floats, gain: Floats
-) -> None:
-    pedestal = np.float32(PEDESTAL)
-    for y in range(luma.shape[0]):
-        for x in range(luma.shape[1]):
-            change[y, x] = abs(luma[y, x] - background[y, x])
-            gain[y, x] = (background[y, x] + pedestal) / max(plate_luma[y, x] + pedestal, pedestal)
+def _stirred(change: Floats, specks: Floats, factor: int) -> NDArray[np.intp]:
+    """The cells that may hold a speck: their mean has changed enough for half of one."""
+    rows, columns = specks.shape
+    share, reach = np.float32(min(1, 2 / factor**2)), 2 + 2 // factor
+    found, count = np.empty(rows * columns, np.intp), 0
+    for row in range(rows):
+        some = False
+        for column in range(columns):
+            some |= change[row, column] > share * specks[row, column]
+        for column in range(columns if some else 0):
+            if change[row, column] > share * specks[row, column]:
+                # A shadow's edge or a larger object also stands out, but not on all four sides.
+                busy = np.float32(0)
+                for i in max(row - reach, 0), row, min(row + reach, rows - 1):
+                    for j in max(column - reach, 0), column, min(column + reach, columns - 1):
+                        busy = max(busy, change[i, j] * np.float32(i != row or j != column))
+                found[count] = row * columns + column
+                count += 2 * busy <= specks[row, column]
+    return found[:count]
 
 
 @kernel
@@ -110,6 +127,7 @@ def _draw(
 
 @kernel
 def _find_specks(
+    stirred: NDArray[np.intp],
     specks: Floats,
     change: Floats,
     plane: Pixels,
@@ -121,46 +139,23 @@ def _find_specks(
     mask: Mask,
 ) -> None:
     """Mark 2×2 blocks that stand out from calm surroundings. Each touches an even row."""
-    rows, columns = specks.shape
     height, width = mask.shape
-    gains, limits = np.empty((2, columns * factor), np.float32)
-    hits, spread = np.empty(width, np.uint8), -1
-    reach = 2 + 2 // factor
-    for y in range(0, height, 2):
-        row = y // factor
-        if row != spread:
-            spread = row
-            for across in range(factor):
-                for column in range(columns):
-                    gains[column * factor + across] = gain[row, column]
-                    limits[column * factor + across] = specks[row, column] * unit
-        found = np.uint8(0)
-        for x in range(width):
-            hits[x] = _error(plane[y, x], plate[y, x], gains[x], offset) > limits[x]
-            found |= hits[x] & ~mask[y, x]
-        for x in range(width - 1 if found & 1 else 0):
-            if not hits[x] & hits[x + 1] or mask[y, x] & mask[y, x + 1]:
-                continue
-            # A shadow's edge or a larger object also stands out, but not on all four sides.
-            column, busy = x // factor, np.float32(0)
-            for i in range(-1, 2):
-                for j in range(-1, 2):
-                    if i or j:
-                        around = min(max(row + i * reach, 0), rows - 1)
-                        busy = max(
-                            busy, change[around, min(max(column + j * reach, 0), columns - 1)]
-                        )
-            if 2 * busy > specks[row, column]:
-                continue
-            darkest = brightest = plate[y, x]
-            for i in range(max(y - 2, 0), min(y + 3, height)):
-                for j in range(max(x - 2, 0), min(x + 4, width)):
-                    darkest, brightest = min(darkest, plate[i, j]), max(brightest, plate[i, j])
-            limit = limits[x] + TREMBLE * (brightest - darkest) * gains[x]
-            for other in range(y - 1 if y else y + 1, min(y + 2, height), 2):
-                faintest = np.float32(np.inf)
-                for i in range(min(y, other), max(y, other) + 1):
-                    for j in range(x, x + 2):
-                        faintest = min(faintest, _error(plane[i, j], plate[i, j], gains[j], offset))
-                if faintest > limit:
-                    mask[y, x] = mask[y, x + 1] = mask[other, x] = mask[other, x + 1] = 255
+    for cell in stirred:
+        row, column = divmod(cell, change.shape[1])
+        lit, least, top = gain[row, column], specks[row, column] * unit, row * factor
+        for y in range(top + top % 2, min(top + factor, height), 2):
+            for x in range(column * factor, min(column * factor + factor, width - 1)):
+                if _error(plane[y, x], plate[y, x], lit, offset) <= least:
+                    continue
+                darkest = brightest = plate[y, x]
+                for i in range(max(y - 2, 0), min(y + 3, height)):
+                    for j in range(max(x - 2, 0), min(x + 4, width)):
+                        darkest, brightest = min(darkest, plate[i, j]), max(brightest, plate[i, j])
+                limit = least + TREMBLE * (brightest - darkest) * lit
+                for other in range(y - 1 if y else y + 1, min(y + 2, height), 2):
+                    faintest = np.float32(np.inf)
+                    for i in range(min(y, other), max(y, other) + 1):
+                        for j in range(x, x + 2):
+                            faintest = min(faintest, _error(plane[i, j], plate[i, j], lit, offset))
+                    if faintest > limit:
+                        mask[y, x] = mask[y, x + 1] = mask[other, x] = mask[other, x + 1] = 255

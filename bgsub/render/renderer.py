@@ -17,6 +17,8 @@ from bgsub.render.layers import Layer, even, interleaved, window_around
 BLACK = (0, 0, 0)
 SLATE = (112, 122, 136)  # Dark coats and white mice both show against it.
 OUTLINE = (255, 48, 48)
+# A change of the background by up to these levels is not drawn. The encoder would lose it anyway.
+SLIGHT = 1.2
 
 
 class Renderer:
@@ -25,14 +27,25 @@ class Renderer:
     def __init__(self, display: Display) -> None:
         self._display = display
         self._show = lru_cache(maxsize=2)(display.show)
+        self._scaled = lru_cache(maxsize=1)(lambda p, *size: resize(yuv.pad_to_even(p), *size))
+        self._drawn: Separation | None = None
 
     def frame(self, separation: Separation) -> Picture:
         """The input."""
         return self._show(separation.frame_picture)
 
     def background(self, separation: Separation) -> Picture:
-        """The scene without what moves."""
-        return self._show(separation.background_picture)
+        """The scene without what moves. It is drawn again only when that would show."""
+        new = separation.background_cells
+        old = self._drawn.background_cells if self._drawn else None
+        if (
+            new is None
+            or old is None
+            or new.shape != old.shape
+            or cv2.norm(new.ravel(), old.ravel(), cv2.NORM_INF) > SLIGHT
+        ):
+            self._drawn = separation
+        return self._show((self._drawn or separation).background_picture)
 
     @staticmethod
     def mask(separation: Separation) -> Picture:
@@ -58,7 +71,7 @@ class Renderer:
         return panels.compose(
             {
                 "Input": frame,
-                "Background": self.background(separation),
+                "Background": self._scaled(self.background(separation), *size),
                 "Foreground": yuv.cut_out(frame, mask, SLATE),
             }
         )

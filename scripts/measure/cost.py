@@ -1,5 +1,6 @@
 """The time and memory of whole commands, from the start of the process to its end."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+import bgsub
 from bgsub.io.sources import open_source
 from bgsub.jobs.options import OUTPUTS
 from measure import SAMPLES, Setup, print_table
@@ -194,7 +196,8 @@ def _run(clip: Path, *options: str, **how: int) -> Command:
 
 
 def _warm_up(setup: Setup) -> None:
-    """Fill numba's cache."""
+    """Fill numba's cache, and compile the modules as installing them does."""
+    compileall.compile_dir(Path(bgsub.__file__).parent, quiet=1)
     for sample in SAMPLES.glob("*.mp4"):
         _cost(setup, _run(sample))
 

@@ -5,12 +5,12 @@ background however far it strays.
 """
 
 from collections.abc import Sequence
+from typing import cast
 
-import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask
-from bgsub.imaging.grid import grown, labelled, resized
+from bgsub.imaging.grid import grown, labelled
 
 # A step is abrupt if it is this share of a cell's whole range, and at least these levels.
 ABRUPT, SMALLEST_STEP = 0.5, 8.0
@@ -20,11 +20,11 @@ LONG = 0.1
 
 def gradual_cells(images: Floats, sensitivity: float) -> Mask:
     """Mark the cells of equally lit images, in order of time, that never change abruptly."""
-    lag, halved = max(1, round(len(images) / 25)), images[:, :, ::2, ::2]
-    steps = np.abs(halved[lag:] - halved[:-lag]).max(axis=0, initial=0)
-    step, extent = (each[0] + each[1:].max(axis=0) for each in (steps, np.ptp(halved, axis=0)))
+    lag = max(1, round(len(images) / 25))
+    steps = np.abs(images[lag:] - images[:-lag]).max(axis=0, initial=0)
+    step, extent = (each[0] + each[1:].max(axis=0) for each in (steps, np.ptp(images, axis=0)))
     gradual = step <= np.maximum(ABRUPT * extent, SMALLEST_STEP / sensitivity)
-    return resized(gradual * np.uint8(255), images.shape[2:], cv2.INTER_NEAREST)
+    return cast("Mask", gradual * np.uint8(255))
 
 
 def drifting_cells(gradual: Mask, masks: Sequence[Mask]) -> Mask:

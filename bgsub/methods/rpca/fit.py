@@ -1,14 +1,15 @@
 """Fit the model to sample frames: first its sparse part, and then the low-rank part to the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
+import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Picture
-from bgsub.imaging.grid import GRAY, Grid, colourfulness, grown
+from bgsub.imaging.grid import GRAY, Grid, colourfulness, grown, resized
 from bgsub.imaging.pictures import median
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL, Pose, Registrar
@@ -67,7 +68,7 @@ def fit_rpca(
     grid, count = Grid.suited_to(pictures), len(pictures)
     empty = reference or ([earlier] if earlier else [])
     everything = [*pictures, *(grid.conform(picture, pictures[0]) for picture in empty)]
-    images = np.array(map_all(grid.shrink, everything))
+    images = _stacked(grid.shrink, everything, grid.shape)
     poses = _align(images, count) if parameters.register else [STILL] * len(images)
     visible = np.array([pose.covered(grid.shape) for pose in poses])
 
@@ -93,6 +94,15 @@ def fit_rpca(
     kept = Parked(plate, parked, (everything[-1], poses[-1])) if parked.any() else None
     rpca = Rpca(subspace, noise.variance[0], plate, registrar, familiar, kept)
     return Fit(rpca, images[:count], backgrounds[:count])
+
+
+def _stacked(
+    make: Callable[[Any], Floats], items: Sequence[Any] | Floats, shape: tuple[int, ...]
+) -> Floats:
+    """An image for each item, in one array. A list of them first would double the memory."""
+    images = np.empty((len(items), 3, *shape), np.float32)
+    map_all(lambda item, out: np.copyto(out, make(item)), items, images)
+    return images
 
 
 def _project(subspace: Subspace, noise: Noise, images: Floats, out: Floats) -> Floats:
@@ -173,9 +183,8 @@ def _first_guess(
     """Start from a mosaic, or from the images after the first `count`, which show no objects."""
     images = _with_colour(images)
     typical = median(images[: count : 1 + count // 16])
-    levelled = np.array(
-        map_all(partial(under_one_light, like=typical, sensitivity=masking.sensitivity), images)
-    )
+    level = partial(under_one_light, like=typical, sensitivity=masking.sensitivity)
+    levelled = _stacked(level, images, images.shape[2:])
     samples, empty = levelled[:count], levelled[count:]
     noise = first_noise(samples, [typical] * count, masking)
     tolerance = np.minimum(2 * np.sqrt(noise.variance[[0, 1, 1]]), NOISIEST) + AGREEMENT / 2
@@ -188,6 +197,9 @@ def _first_guess(
     if parameters.outlines and not trusted:
         plate = by_outlines(plate, samples, typical, tolerance, proven=len(empty) > 0)
     # With the empty scene first, what has rested since before the samples did once arrive.
-    gradual = gradual_cells(np.roll(levelled, len(empty), axis=0), masking.sensitivity)
+    gradual = gradual_cells(
+        np.roll(levelled[..., ::2, ::2], len(empty), axis=0), masking.sensitivity
+    )
+    gradual = resized(gradual, images.shape[2:], cv2.INTER_NEAREST)
     learns_drift = parameters.drift and not trusted
     return _Guess(plate, noise, gradual * learns_drift, (start - plate) * (len(empty) > 0))

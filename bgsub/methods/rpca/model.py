@@ -6,7 +6,7 @@ from functools import partial
 from bgsub.frames import Floats, Frame
 from bgsub.imaging.estimate import Estimate
 from bgsub.imaging.plate import Plate
-from bgsub.imaging.registration import STILL, Registrar
+from bgsub.imaging.registration import STILL, Pose, Registrar
 from bgsub.lowrank.subspace import Subspace
 from bgsub.methods.rpca.parked import Parked
 
@@ -51,11 +51,11 @@ class Rpca:
         """The number of learnt directions."""
         return len(self.subspace.vectors) - 1
 
-    def estimate(self, frame: Frame) -> Projection:
+    def estimate(self, frame: Frame, guess: Pose = STILL) -> Projection:
         """Register a frame, and find the background in the subspace that fits most of it."""
         picture = frame.picture
         image = self.plate.grid.shrink(picture)
-        found = self.registrar.locate(image[0]) if self.registrar else STILL
+        found = self.registrar.locate(image[0], guess) if self.registrar else STILL
         pose = found or STILL
         aligned = pose.image_to_reference(image)
         coefficients = self.subspace.coefficients(aligned, self.variance)

@@ -79,7 +79,9 @@ def _pass_messages(cost: Floats, agreement: Floats, side: int, messages: Floats)
             belief[i] = cost[y, x, i]
             for other in range(4):  # Damped, since the grid's loops echo every message.
                 belief[i] += np.float32(0.7) * messages[other, y, x, i] * (other != side ^ 1)
-        least, out = belief.min(), messages[side, y + down, x + across]
+        least, out = belief[0], messages[side, y + down, x + across]
+        for value in belief:
+            least = min(least, value)
         out[:] = SEAM
         for i in range(count):
             # Two images leave no seam if they agree in either tile.

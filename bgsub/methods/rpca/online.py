@@ -11,7 +11,7 @@ from bgsub.frames import Floats, Frame, Mask, Picture
 from bgsub.imaging.flow import Flow, as_bytes, distance
 from bgsub.imaging.grid import GRAY, Grid, colourfulness, grown
 from bgsub.imaging.plate import Plate
-from bgsub.imaging.registration import STILL, Registrar
+from bgsub.imaging.registration import STILL, Pose, Registrar
 from bgsub.lowrank.subspace import Subspace
 from bgsub.methods.rpca.model import Projection, Rpca
 from bgsub.methods.rpca.outlines import ghosts
@@ -63,7 +63,7 @@ class OnlineRpca:
         plate, self.model.variance = self.model.plate, variance + self.masked_for**2 * 100
         if not cv2.hasNonZero(plate.image[0]):
             self.model.plate = replace(plate, grid=Grid.suited_to([frame.picture], MAX_CELLS))
-        return self.model.estimate(frame)
+        return self.model.estimate(frame, Pose.of_shifts(self.shifts, variance.shape))
 
     def has_turned(self, found: Projection) -> bool:
         """Whether the camera has left this view for one that overlaps it, unlike after a cut."""
