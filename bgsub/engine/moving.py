@@ -12,7 +12,7 @@ from bgsub.engine.observer import Observer, view_changes
 from bgsub.engine.separator import Separator
 from bgsub.engine.settings import Settings
 from bgsub.frames import Frame, Mask
-from bgsub.imaging.flow import RETRY, as_bytes, rescaled
+from bgsub.imaging.flow import as_bytes, rescaled
 from bgsub.imaging.grid import Grid
 from bgsub.imaging.sampling import SAMPLE_BYTES
 from bgsub.masking.model import MaskModel
@@ -38,10 +38,12 @@ def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pa
     noise = Separator.of_fit(fit, canvas.frames[:1], settings).masks.noise
     panorama, before = Panorama.of(sweep, canvas, fit.model, noise), None
     del canvas, pictures, fit  # Most of the memory.
+    doubtful = 0.6 * sweep.usually_found
     found = ordered_map(lambda f: (panorama.view(f), f), frames, workers=budget(), ahead=budget())
     with closing(found):
         for view, frame in found:
-            if view.found < RETRY and before is not None:  # It may have turned between two checks.
+            # The camera may have turned back between two checks.
+            if view.found < doubtful and before is not None:
                 view = max(view, panorama.view(frame, before), key=lambda each: each.found)
             motion = np.linalg.inv(view.pose) @ (view.pose if before is None else before)
             masks, before = MaskModel(settings.mask, view.noise), view.pose

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from itertools import starmap
 
 from bgsub.engine.moves import Move
 from bgsub.engine.observer import Observer
@@ -11,7 +12,7 @@ from bgsub.engine.shots import stretches
 from bgsub.errors import InputError
 from bgsub.frames import Frame, Picture, Separation, Source
 from bgsub.methods.rpca.fit import fit_rpca
-from bgsub.threads import Peekable, budget, ordered_map
+from bgsub.threads import Peekable, budget, ordered_map, prefetch
 
 
 def separate_source(
@@ -19,9 +20,13 @@ def separate_source(
 ) -> Generator[Separation, None, None]:
     """Yield every frame's separation, in order. `reference` pictures show the empty scene."""
     with closing(with_separators(source, settings, observer, reference)) as pairs:
-        yield from ordered_map(
-            lambda pair: pair[0].separate(pair[1]), pairs, workers=budget(), ahead=budget() + 1
-        )
+        # The codecs fill a second core, and workers would lose more in waiting for the GIL.
+        if budget() <= 2:
+            yield from starmap(Separator.separate, pairs)
+        else:
+            yield from ordered_map(
+                lambda pair: pair[0].separate(pair[1]), pairs, workers=budget(), ahead=budget() + 1
+            )
 
 
 def with_separators(
@@ -38,7 +43,10 @@ def with_separators(
 def _by_stretch(
     source: Source, settings: Settings, observer: Observer, reference: Sequence[Picture]
 ) -> Generator[tuple[Separator, Frame], None, None]:
-    with closing(stretches(source, observer)) as plan, closing(source.frames()) as frames:
+    with (
+        closing(stretches(source, observer)) as plan,
+        closing(prefetch(source.frames(), ahead=3)) as frames,
+    ):
         ahead, earlier = Peekable(frames), None
         for stretch in plan:
             if not ahead.peek(1):

@@ -94,8 +94,11 @@ def locate(scene: Mask, luma: Mask, guesses: Sequence[Homography]) -> Flow:
 
     def improved(guess: Homography) -> Flow:
         flow = Flow.between(luma, scene, guess)
-        # A long step is inexact, since the flow's patches neither turn nor grow.
-        is_long = distance(flow.homography, guess, luma.shape) > 1.5
+        # The flow's patches neither turn nor grow, so a step that does is inexact.
+        moved = footprint(inverse(guess) @ flow.homography, luma.shape) - footprint(
+            np.eye(3), luma.shape
+        )
+        is_long = np.ptp(moved, axis=0).max() > 3 or np.abs(moved).max() > 8
         return Flow.between(luma, scene, flow.homography) if is_long else flow
 
     best = improved(guesses[0])
@@ -162,7 +165,7 @@ def _fit(points: Floats, moved: Floats) -> tuple[Homography | None, int]:
     )
     if PERSPECTIVE * agree.sum() >= len(points):
         return np.vstack([plain, [0, 0, 1]]), int(agree.sum())
-    matrix, more = cv2.findHomography(points, moved, cv2.RANSAC, IN_STEP, maxIters=100)
+    matrix, more = cv2.findHomography(points, moved, cv2.USAC_FAST, IN_STEP, maxIters=100)
     if matrix is not None and more.sum() > PERSPECTIVE * agree.sum():
         return cast("Homography", matrix), int(more.sum())
     return None if plain is None else np.vstack([plain, [0, 0, 1]]), int(agree.sum())

@@ -7,7 +7,7 @@ from typing import ParamSpec
 
 P = ParamSpec("P")
 
-BACKLOG = 3  # Calls that may wait. More evens out slow frames, and holds more of them in memory.
+BACKLOG = 5  # Calls that may wait. More evens out slow frames, and holds more of them in memory.
 
 
 class WriteQueue:

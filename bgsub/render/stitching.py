@@ -4,18 +4,19 @@ Each is placed by a shift, a turn and a zoom, and gives only its middle. So the 
 that is unrolled, and can go all the way round.
 """
 
+import math
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
-from bgsub.frames import Pixels, Separation
+from bgsub.frames import Picture, Pixels, Separation
 from bgsub.imaging.flow import Homography, area, distance, footprint, shifted, warp
 from bgsub.imaging.grid import computable
-from bgsub.imaging.pictures import in_type
+from bgsub.imaging.pictures import in_type, resize
 
 # A panorama has at most this many pixels, and the pieces that it is made of at most these bytes.
-MAX_PIXELS, MAX_BYTES = 16_000_000, 150_000_000
+MAX_PIXELS, MAX_BYTES = 16_000_000, 40_000_000
 # A piece is taken when this share of a frame is new. Wider pieces fit each other less well.
 SPACING = 0.08
 # A shot must cover this many frames' area to make a panorama, unless the camera mostly moves.
@@ -28,7 +29,7 @@ class _Shot:
     """Pieces and their places. A camera that goes far gets smaller pieces, and then fewer."""
 
     shape: tuple[int, ...]
-    pieces: list[tuple[Pixels, Homography]] = field(default_factory=list)
+    pieces: list[tuple[Picture, Homography]] = field(default_factory=list)
     zoom: float = 1
     spacing: float = SPACING
 
@@ -39,17 +40,21 @@ class _Shot:
             shared = cv2.intersectConvexConvex(corners, self._outline())[0]
             new -= shared / cv2.contourArea(corners)
         if new > self.spacing * (0.1 if is_last else 1):
-            self.pieces.append((_scaled(computable(separation.background), self.zoom), pose))
+            self.pieces.append((self._scaled(separation.background_picture), pose))
         while sum(image.nbytes for image, _ in self.pieces) > MAX_BYTES:
             if self.spacing < 3 * SPACING:
                 self.pieces, self.spacing = self.pieces[::2], 2 * self.spacing
             else:
-                self.pieces = [(_scaled(image, 0.7), pose) for image, pose in self.pieces]
                 self.zoom *= 0.7
+                self.pieces = [(self._scaled(image), pose) for image, pose in self.pieces]
 
     def extent(self) -> float:
         """The area that the pieces cover, in first frames."""
         return cv2.contourArea(self._outline()) / (self.shape[0] * self.shape[1])
+
+    def _scaled(self, picture: Picture) -> Picture:
+        height, width = (math.ceil(side * self.zoom) for side in self.shape)
+        return resize(picture, width, height)
 
     def _outline(self) -> Pixels:
         return cv2.convexHull(np.vstack([footprint(pose, self.shape) for _, pose in self.pieces]))
@@ -111,14 +116,6 @@ def _flattened(homography: Homography, shape: tuple[int, ...]) -> Homography:
     )
 
 
-def _scaled(image: Pixels, zoom: float) -> Pixels:
-    return (
-        image
-        if zoom == 1
-        else cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    )
-
-
 def _blend(shot: _Shot) -> Pixels:
     """Each place comes from the piece whose middle is nearest, with a short fade to the next."""
     by_size = sorted(shot.pieces, key=lambda piece: area(piece[1], shot.shape))
@@ -128,10 +125,11 @@ def _blend(shot: _Shot) -> Pixels:
     zoom = min(shot.zoom, (MAX_PIXELS / size.prod()) ** 0.5)
     onto = np.diag([zoom, zoom, 1]) @ shifted(*-corners.min(axis=0)) @ level
     width, height = np.maximum(1, size * zoom).astype(int)
-    first = shot.pieces[0][0]
+    first = computable(shot.pieces[0][0].array())
     panorama = np.zeros((height, width, *first.shape[2:]), first.dtype)
     best = np.zeros((height, width), np.float32)
-    for image, pose in shot.pieces:
+    for picture, pose in shot.pieces:
+        image = computable(picture.array())
         left, top, across, down = cv2.boundingRect(footprint(onto @ pose, shot.shape).clip(0))
         part = np.s_[top : top + down, left : left + across]
         shrink = np.diag([*np.divide(image.shape[:2], shot.shape)[::-1], 1])

@@ -69,7 +69,7 @@ class Canvas:
         ]
 
         def completed(i: int) -> Frame:
-            planes = [plane.copy() for plane in pictures[i].planes]
+            planes = pictures[i].planes  # What each sees itself is only read, so threads may share.
             missing, luma, known = 1 - seen[i], lumas[i].copy(), small[i].copy()
             for j in np.random.default_rng(i).permutation(len(frames)):
                 both, new = known & small[j], ~known & small[j]
@@ -81,7 +81,7 @@ class Canvas:
                     lit = cv2.addWeighted(theirs, gain, theirs, 0, (1 - gain) * grid.zero(k))
                     cv2.copyTo(lit, resized(missing & seen[j], ours.shape, cv2.INTER_NEAREST), ours)
                 missing &= 1 - seen[j]
-            return Frame(frames[i].index, frames[i].time, Picture(tuple(planes), pictures[i].yuv))
+            return Frame(frames[i].index, frames[i].time, pictures[i])
 
         return cls(
             map_all(completed, range(len(frames))), np.sum(seen, axis=0, dtype=np.uint8), onto

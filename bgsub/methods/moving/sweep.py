@@ -36,17 +36,22 @@ class Sweep:
         self.grid, self.samples = grid, Sampler[tuple[Frame, Homography]](samples)
         self.indices: list[int] = []
         self._poses: list[Homography] = []
-        self._flatness: list[float] = []
+        self._shares: list[tuple[float, float]] = []  # Each frame's `found` and `flatness`.
         rows, columns = grid.shape
         self._mosaic = np.zeros(((2 * _MARGIN + 1) * rows, (2 * _MARGIN + 1) * columns), np.uint8)
         start = shifted(_MARGIN * columns, _MARGIN * rows)
         self._corners, self._areas, self._travel = footprint(start, grid.shape), (1.0, 1.0), 0.0
-        self._take(frame, as_bytes(image[0]), start, 1)
+        self._take(frame, as_bytes(image[0]), start, (1, 1))
 
     @property
     def is_flat(self) -> bool:
         """Whether one homography for each frame explains the scene."""
-        return bool(np.median(self._flatness) >= FLAT)
+        return bool(np.median(self._shares, axis=0)[1] >= FLAT)
+
+    @property
+    def usually_found(self) -> float:
+        """The share of a frame that is commonly found in the mosaic."""
+        return float(np.median(self._shares, axis=0)[0])
 
     @property
     def is_full(self) -> bool:
@@ -66,7 +71,7 @@ class Sweep:
         """Extend the sweep to a frame, if that can be found."""
         if flow := self.find(frame.index, image):
             pose = flow.homography / flow.homography[2, 2]
-            self._take(frame, as_bytes(image[0]), pose, flow.flatness)
+            self._take(frame, as_bytes(image[0]), pose, (flow.found, flow.flatness))
         return bool(flow)
 
     def guesses(self, index: int) -> list[Homography]:
@@ -78,7 +83,9 @@ class Sweep:
         first, second = self._poses[after - 1 : after + 1]
         return [first + (second - first) * min((index - start) / (end - start), 3), second, first]
 
-    def _take(self, frame: Frame, luma: Mask, pose: Homography, flatness: float) -> None:
+    def _take(
+        self, frame: Frame, luma: Mask, pose: Homography, shares: tuple[float, float]
+    ) -> None:
         corners, size = footprint(pose, luma.shape), area(pose, luma.shape)
         left, top, width, height = cv2.boundingRect(corners.clip(0))
         part = self._mosaic[top : top + height, left : left + width]
@@ -95,4 +102,4 @@ class Sweep:
         self._areas = min(self._areas[0], size), max(self._areas[1], size)
         self.indices.append(frame.index)
         self._poses.append(pose)
-        self._flatness.append(flatness)
+        self._shares.append(shares)
