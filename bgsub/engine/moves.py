@@ -11,7 +11,7 @@ from bgsub.methods.moving.sweep import Sweep
 # A camera must keep to one view, or to one sweep, for this many frames to be worth a fit.
 DWELL = 100
 # A sweep ends when it is not found at this many checks running. Fewer may be something in the way.
-PATIENCE = 5
+PATIENCE = 12
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,12 +38,11 @@ def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pa
     noise = Separator.of_fit(fit, canvas.frames[:1], settings).masks.noise
     panorama, before = Panorama.of(sweep, canvas, fit.model, noise), None
     del canvas, pictures, fit  # Most of the memory.
-    doubtful = 0.6 * sweep.usually_found
     found = ordered_map(lambda f: (panorama.view(f), f), frames, workers=budget(), ahead=budget())
     with closing(found):
         for view, frame in found:
             # The camera may have turned back between two checks.
-            if view.found < doubtful and before is not None:
+            if view.found < panorama.doubtful and before is not None:
                 view = max(view, panorama.view(frame, before), key=lambda each: each.found)
             motion = np.linalg.inv(view.pose) @ (view.pose if before is None else before)
             masks, before = MaskModel(settings.mask, view.noise), view.pose

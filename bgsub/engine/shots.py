@@ -164,7 +164,7 @@ class _ShotDetector:
             self._candidate = _Shot(self._grid, frame, image)
             self._crept = away < np.inf and self._candidate.distance(previous) < BUMPED / 2
             if len(self._strays) >= TRAVEL:
-                if _camera_moved(previous, image):
+                if _camera_moved(self._grid.shrink(self._strays[0][0].picture), image):
                     yield from self._set_off()
                 else:
                     self._keep_strays()

@@ -94,11 +94,8 @@ def locate(scene: Mask, luma: Mask, guesses: Sequence[Homography]) -> Flow:
 
     def improved(guess: Homography) -> Flow:
         flow = Flow.between(luma, scene, guess)
-        # The flow's patches neither turn nor grow, so a step that does is inexact.
-        moved = footprint(inverse(guess) @ flow.homography, luma.shape) - footprint(
-            np.eye(3), luma.shape
-        )
-        is_long = np.ptp(moved, axis=0).max() > 3 or np.abs(moved).max() > 8
+        # A long step is inexact, since the flow's patches neither turn nor grow.
+        is_long = distance(flow.homography, guess, luma.shape) > (5 if flow.found > 0.7 else 1.5)
         return Flow.between(luma, scene, flow.homography) if is_long else flow
 
     best = improved(guesses[0])

@@ -138,7 +138,14 @@ class Panorama:
         in_pixels = rescaled(self.sweep.guesses(frame.index)[0], self.sweep.grid.factor)
         guess = rescaled(self.onto @ in_pixels, 1 / grid.factor) if near is None else near
         flow = locate(self._scene, as_bytes(grid.shrink(frame.picture)[0]), [guess])
-        return View(self, grid, flow.homography, flow.found)
+        return View(
+            self, grid, flow.homography if flow.found >= self.doubtful else guess, flow.found
+        )
+
+    @cached_property
+    def doubtful(self) -> float:
+        """A frame of which less is found may have been matched to objects, or be elsewhere."""
+        return self.sweep.doubtful
 
     @cached_property
     def _scene(self) -> Mask:
@@ -192,7 +199,9 @@ class View:
         hidden = hidden_cells(image, background, self.noise.variance[0] + uncertainty[0] + 4)
         gain = 1 + float(coefficients[1])
         trust = (self._in_frame(self.panorama.unknown) < UNSEEN**2) * np.uint8(255)
-        donor = Donor(rpca.plate.picture, self.pose, gain, trust, partial(self._plate, gain))
+        donor = Donor(
+            rpca.plate.picture, self.pose, gain, trust, partial(self._plate, gain), np.inf
+        )
         scene = patched(picture, grid, image, hidden, [donor])
         return estimate_with(scene, picture, grid, (image, background), uncertainty)
 

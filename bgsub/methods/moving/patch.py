@@ -43,6 +43,7 @@ class Donor(NamedTuple):
     gain: float
     trust: Mask
     image: Callable[[Box], Floats]
+    relighting: float = RELIGHTING
 
 
 def hidden_cells(image: Floats, background: Floats, variance: Floats) -> Mask:
@@ -113,7 +114,7 @@ def _offset(seen: Floats, box: Box, hole: Floats, shares: Sequence[tuple[Donor, 
     missing = np.ones_like(hole)
     for donor, share in shares:
         image, known = donor.image(box), (1 - hole) * (donor.trust[box] > LEAST_TRUST)
-        light = _from_around(np.clip(seen - image, -RELIGHTING, RELIGHTING), known)
+        light = _from_around(np.clip(seen - image, -donor.relighting, donor.relighting), known)
         weights = cv2.merge([share] * 3)
         offset += weights * light
         shown += weights * image
