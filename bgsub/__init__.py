@@ -1,4 +1,4 @@
-"""Split fixed-camera video into its background and what moves, by Robust PCA."""
+"""Split video into its background and what moves, by Robust PCA."""
 
 import lazy_loader
 
