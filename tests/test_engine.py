@@ -190,10 +190,9 @@ def test_a_frozen_clip_of_any_shape_is_all_background(method, shape, value):
 def test_concurrent_fits_leave_blas_its_threads():
     clip = film(paint(texture(), crossing(12)))
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
         list(pool.map(lambda _: run(clip), range(3)))
-        assert {
-            pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
-        } == {2}
+        assert threadpool_info()[: len(before)] == before
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "i4", "f4", "f8"])

@@ -66,9 +66,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="bgsub", description="Split video into its background and what moves."
-    )
+    parser = _Parser(prog="bgsub", description="Split video into its background and what moves.")
     parser.add_argument("--version", action="version", version=f"bgsub {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():

@@ -32,12 +32,12 @@ REGISTERED, APART = 0.18, 8
 def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pairs:
     """Fit one model to a sweep, and find each of its frames in that."""
     canvas = Canvas.of(sweep)
-    sweep.samples.items.clear()
     pictures = [frame.picture for frame in canvas.frames]
     fit = fit_rpca(pictures, replace(settings.rpca, register=False), settings.mask)
     noise = Separator.of_fit(fit, canvas.frames[:1], settings).masks.noise
     panorama, before = Panorama.of(sweep, canvas, fit.model, noise), None
-    del canvas, pictures, fit  # Most of the memory.
+    sweep.samples.items.clear()  # These four are most of the memory.
+    del canvas, pictures, fit
     found = ordered_map(lambda f: (panorama.view(f), f), frames, workers=budget(), ahead=budget())
     with closing(found):
         for view, frame in found:

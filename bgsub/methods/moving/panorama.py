@@ -27,9 +27,10 @@ from bgsub.imaging.flow import (
     warp,
 )
 from bgsub.imaging.grid import PEDESTAL, Grid, computable, resized
+from bgsub.imaging.sampling import spread
 from bgsub.masking.noise import UNSEEN, Noise, resampling_variance
 from bgsub.methods.moving.patch import Box, Donor, estimate_with, hidden_cells, patched
-from bgsub.methods.moving.sweep import Sweep
+from bgsub.methods.moving.sweep import DOUBT, Sweep
 from bgsub.methods.rpca.model import Rpca, uncertainty_of
 from bgsub.threads import map_all
 
@@ -124,12 +125,17 @@ class Panorama:
     unknown: Pixels  # The variance that is added where too few samples saw the canvas.
     rpca: Rpca
     noise: Noise
+    doubtful: float = 0  # A frame of which less is found may have been matched to objects.
 
     @classmethod
     def of(cls, sweep: Sweep, canvas: Canvas, rpca: Rpca, noise: Noise) -> Self:
         """Join a canvas and what was fitted to its frames."""
         few = (canvas.witnesses < WITNESSES).astype(np.float32)
-        return cls(sweep, canvas.onto, UNSEEN**2 * resized(few, rpca.plate.grid.shape), rpca, noise)
+        panorama = cls(
+            sweep, canvas.onto, UNSEEN**2 * resized(few, rpca.plate.grid.shape), rpca, noise
+        )
+        found = [panorama.view(frame).found for frame, _ in spread(sweep.samples.items, 7)]
+        return replace(panorama, doubtful=max(SAME_SCENE, DOUBT * float(np.median(found))))
 
     def view(self, frame: Frame, near: Homography | None = None) -> "View":
         """Find a frame on the canvas: `near` a pose, or else where the sweep passed."""
@@ -141,11 +147,6 @@ class Panorama:
         return View(
             self, grid, flow.homography if flow.found >= self.doubtful else guess, flow.found
         )
-
-    @cached_property
-    def doubtful(self) -> float:
-        """A frame of which less is found may have been matched to objects, or be elsewhere."""
-        return self.sweep.doubtful
 
     @cached_property
     def _scene(self) -> Mask:

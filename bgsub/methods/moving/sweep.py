@@ -56,7 +56,7 @@ class Sweep:
         return bool(np.median(self._shares, axis=0)[1] >= FLAT)
 
     @property
-    def doubtful(self) -> float:
+    def _doubtful(self) -> float:
         """A frame of which less than this share is found may have been matched to objects."""
         return max(SAME_SCENE, DOUBT * float(np.median(self._shares[-50:], axis=0)[0]))
 
@@ -74,7 +74,7 @@ class Sweep:
         guesses = self.guesses(index)
         flow = locate(self._mosaic, luma, guesses)
         expected = min(distance(flow.homography, guess, luma.shape) for guess in guesses) < NEAR
-        sure = flow.found >= (SAME_SCENE if expected else self.doubtful)
+        sure = flow.found >= (SAME_SCENE if expected else self._doubtful)
         return flow if sure and area(flow.homography, luma.shape) > 0 else None
 
     def add(self, frame: Frame, image: Floats) -> bool:
