@@ -28,6 +28,7 @@ from bgsub.imaging.grid import Grid
 from bgsub.masking.model import MaskModel
 from bgsub.masking.online import OnlineNoise
 from bgsub.masking.parameters import MaskParameters
+from bgsub.methods.rpca.outlines import by_outlines
 
 N = 60
 BACKGROUNDS = {"textured": texture(), "plain": texture(contrast=0)}
@@ -272,9 +273,12 @@ def test_a_gray_shirt_on_dark_legs_is_no_shadow():
     assert mask[cast].mean() < 0.2
 
 
-def test_a_plain_hull_does_not_stay_in_the_water():
-    water = 120 + 45 * np.random.default_rng(0).standard_normal((56, 30, 20, 1), np.float32)
-    water = water.repeat(4, axis=1).repeat(8, axis=2).repeat(3, axis=3)
-    hull = boxes([None] * 18 + list(range(20, 60, 2)) + [None] * 18, (16, 90))
-    first = next(bgsub.separate(film(paint(water, hull))))
-    assert np.ptp(first.background.astype(int), axis=2).max() < 30
+def test_the_median_replaces_a_hull_that_the_first_plate_took_from_water():
+    water = np.random.default_rng(0).normal(120, 45, (56, 3, HEIGHT, WIDTH)).astype(np.float32)
+    hull = boxes([30], (24, 90))[0]
+    water[16:36, :, hull] = 20
+    typical = np.median(water, axis=0)
+    first, tolerance = np.where(hull, np.float32(20), typical), np.full_like(typical, 13)
+    plate = by_outlines(first, water, typical, tolerance, proven=False)
+    assert plate[:, hull].mean() > 70
+    assert by_outlines(first, water, first, tolerance, proven=False)[:, hull].mean() < 25

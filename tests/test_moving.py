@@ -149,3 +149,42 @@ def test_a_narrow_pan_gives_every_frame(shape):
     wall = texture(shape=(shape[0], shape[1] + 400), contrast=25)
     clip = film(np.array([wall[:, 20 * i :][:, : shape[1]] for i in range(20)]))
     assert len(run(clip)[0]) == len(list(map(bgsub.Subtractor().apply, clip))) == 20
+
+
+def half_sky(clip):
+    clip[:, :70] = 200
+    return clip
+
+
+def with_bars(clip):
+    clip[:, :, :24] = clip[:, :, -24:] = 0
+    return clip
+
+
+def with_logo(clip):
+    clip[:, 6:18, 110:150] = 250
+    return clip
+
+
+@pytest.mark.parametrize("name", ["fast pan", "long pan"])
+@pytest.mark.parametrize("alter", [half_sky, with_bars, with_logo, lambda clip: clip // 4])
+def test_an_empty_pan_has_no_foreground_whatever_else_the_frame_holds(alter, name):
+    results, notices = run(alter(film(views(PATHS[name]), noise=1)))
+    assert notices == []
+    assert results[30].camera_motion is not None
+    assert np.mean([each.mask > 0 for each in results]) < 0.002
+
+
+def test_short_fixed_shots_that_are_cut_against_a_pan_get_their_own_fits():
+    fixed = np.repeat(texture(3)[None], 45, axis=0)
+    results = run(film(np.concatenate([fixed, views(PATHS["fast pan"][:40]), fixed])))[0]
+    moves = [each.camera_motion is not None for each in results]
+    assert np.flatnonzero(moves).tolist() == list(range(46, 85))
+    assert not any(each.mask.any() for each in results)
+
+
+def test_a_subtractor_that_stops_learning_still_follows_a_pan():
+    truth, subtractor = boxes([70] * 40), bgsub.Subtractor()
+    clip = film(paint(views(PATHS["fast pan"][:40]), truth))
+    masks = [subtractor.apply(frame, None, 0 if i > 20 else -1) for i, frame in enumerate(clip)]
+    assert f_measure(masks[25:], truth[25:]) > 0.85

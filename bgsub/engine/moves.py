@@ -1,6 +1,6 @@
 """Divide a moving camera's footage: a panorama where one serves, and neighbours elsewhere."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 from bgsub.frames import Floats, Frame
@@ -21,12 +21,15 @@ class Move:
     last: float
     sweep: Sweep | None = None
     lost: bool = False
+    reaches: Callable[[Frame], bool] | None = None  # Asked of the frames since the last check.
 
     def holds(self, frame: Frame) -> bool:
         """Whether a frame comes before the end. The search skips frames, so this places a cut."""
         if self.sweep and self.lost and frame.index > self.sweep.indices[-1]:
             image = self.sweep.grid.shrink(frame.picture)
             return frame.index <= self.last and self.sweep.find(frame.index, image) is not None
+        if self.reaches and frame.index > self.last - 7:
+            return self.reaches(frame)
         return frame.index <= self.last
 
 
@@ -37,6 +40,11 @@ class MoveFollower:
         self._missed: list[int]
         self._grid, self._done = grid, first.index - 1
         self._start(first, grid.shrink(first.picture))
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether the last check was not found where the camera had been."""
+        return bool(self._missed)
 
     def check(self, frame: Frame, image: Floats) -> Generator[Move, None, None]:
         """Take the next frame."""
@@ -50,10 +58,12 @@ class MoveFollower:
             self._done = self._sweep.indices[0] - 1
             yield Move(self._done)
 
-    def finish(self, last: float) -> Generator[Move, None, None]:
+    def finish(
+        self, last: float, reaches: Callable[[Frame], bool] | None = None
+    ) -> Generator[Move, None, None]:
         """Give what is left, up to the frame of this index."""
         yield from self._panorama(last)
-        yield Move(last)
+        yield Move(last, reaches=reaches)
 
     def _start(self, frame: Frame, image: Floats) -> None:
         self._sweep = Sweep(self._grid, frame, image, samples_of(frame.picture))

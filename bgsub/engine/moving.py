@@ -12,7 +12,7 @@ from bgsub.engine.observer import Observer, view_changes
 from bgsub.engine.separator import Separator
 from bgsub.engine.settings import Settings
 from bgsub.frames import Frame, Mask
-from bgsub.imaging.flow import as_bytes, rescaled
+from bgsub.imaging.flow import SAME_SCENE, as_bytes, rescaled
 from bgsub.imaging.grid import Grid
 from bgsub.imaging.sampling import SAMPLE_BYTES
 from bgsub.masking.model import MaskModel
@@ -29,7 +29,9 @@ Pairs = Generator[tuple[Separator, Frame], None, None]
 REGISTERED, APART = 0.18, 8
 
 
-def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pairs:
+def by_panorama(
+    frames: Iterator[Frame], sweep: Sweep, settings: Settings, observer: Observer
+) -> Pairs:
     """Fit one model to a sweep, and find each of its frames in that."""
     canvas = Canvas.of(sweep)
     pictures = [frame.picture for frame in canvas.frames]
@@ -38,6 +40,7 @@ def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pa
     panorama, before = Panorama.of(sweep, canvas, fit.model, noise), None
     sweep.samples.items.clear()  # These four are most of the memory.
     del canvas, pictures, fit
+    watch = _Watch(observer)
     found = ordered_map(lambda f: (panorama.view(f), f), frames, workers=budget(), ahead=budget())
     with closing(found):
         for view, frame in found:
@@ -46,7 +49,12 @@ def by_panorama(frames: Iterator[Frame], sweep: Sweep, settings: Settings) -> Pa
                 view = max(view, panorama.view(frame, before), key=lambda each: each.found)
             motion = np.linalg.inv(view.pose) @ (view.pose if before is None else before)
             masks, before = MaskModel(settings.mask, view.noise), view.pose
-            yield Separator(view, masks, rescaled(motion, view.grid.factor)), frame
+            is_found = view.found >= SAME_SCENE
+            watch.registered(frame.time, is_found, APART)
+            yield (
+                Separator(view, masks, rescaled(motion, view.grid.factor) if is_found else None),
+                frame,
+            )
 
 
 def by_neighbours(
@@ -106,25 +114,23 @@ class _Watch:
     def see(self, time: float, place: int, window: Window) -> None:
         if window.frames[place].motion is None:
             self._cuts += 1
-            if self._cuts > APART:
-                self._fail(time)
+            self.registered(time, self._cuts <= 1, APART)
         elif self._cuts:
             if self._cuts == 1:
                 self._observer.notice(view_changes(self._before, "a cut"))
             self._cuts = 0
         elif place % APART == 0 and place - APART in window.frames:
-            if window.found_in(place - APART) < REGISTERED:
-                self._fail(time)
-            else:
-                self._failures = 0
+            self.registered(time, window.found_in(place - APART) >= REGISTERED, 1)
         self._before = time
 
-    def _fail(self, time: float) -> None:
-        self._since, self._failures = self._since if self._failures else time, self._failures + 1
-        if self._failures > 1:
+    def registered(self, time: float, success: bool, patience: int) -> None:
+        """Take in one attempt. It takes more failures running than `patience` to tell of them."""
+        self._since = self._since if self._failures else time
+        self._failures = 0 if success else self._failures + 1
+        if self._failures > patience:
             if time - self._told > 5:  # Seconds without trouble, after which it is news again.
                 self._observer.notice(
-                    f"the view cannot be registered from about {self._since:.1f} s, as when the "
-                    "camera travels forward; masks are unreliable for as long as that lasts"
+                    f"the view cannot be registered from about {self._since:.1f} s, as in driving "
+                    "forward, a fade or a cutaway; masks are unreliable for as long as that lasts"
                 )
             self._told = time

@@ -47,15 +47,19 @@ def _by_stretch(
         closing(stretches(source, observer)) as plan,
         closing(prefetch(source.frames(), ahead=3)) as frames,
     ):
-        ahead, earlier = Peekable(frames), None
+        ahead, earlier, told = Peekable(frames), None, False
         for stretch in plan:
             if not ahead.peek(1):
                 continue
             if isinstance(stretch, Move):
                 from bgsub.engine.moving import by_neighbours, by_panorama
 
+                if reference and not told and stretch.last > ahead.peek(1)[0].index:
+                    told = True
+                    observer.notice("--reference is not used while the camera moves")
                 if stretch.sweep:
-                    yield from by_panorama(ahead.take_while(stretch.holds), stretch.sweep, settings)
+                    moving = ahead.take_while(stretch.holds)
+                    yield from by_panorama(moving, stretch.sweep, settings, observer)
                 else:
                     yield from by_neighbours(ahead, stretch, settings, observer)
                 continue

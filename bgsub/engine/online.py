@@ -68,9 +68,13 @@ class OnlineSeparator:
         `rate` is its weight in the background, from 0 up; None suits that to `BACKGROUND_SECONDS`.
         """
         state, parameters, self._motion = self.state, MaskParameters(self.sensitivity), None
-        if state and state.recent and (found := self._follow(state, frame, learn=rate != 0)):
+        if state and state.recent and (found := self._follow(state, frame)):
             return found
-        if fresh := state is None or ((state.background.outdated or state.recent) and rate != 0):
+        if (
+            fresh := state is None
+            or bool(state.recent)
+            or (state.background.outdated and rate != 0)
+        ):
             state = self.state = State.of(frame.picture, Grid.suited_to([frame.picture], MAX_CELLS))
         assert state is not None
         noise = state.measured.noise
@@ -80,7 +84,7 @@ class OnlineSeparator:
         turned = rate != 0 and state.background.has_turned(estimate)
         if turned and (estimate.lost or state.background.frames < BRISK):
             state.recent = Window(estimate.plate.grid)
-            if found := self._follow(state, frame, learn=True):
+            if found := self._follow(state, frame):
                 return found
         mask, cells = MaskModel(parameters, noise).mask(estimate)
         if turned:
@@ -97,10 +101,10 @@ class OnlineSeparator:
                 state.measured.update(estimate, cells, seconds, parameters)
         return mask, estimate
 
-    def _follow(self, state: State, frame: Frame, *, learn: bool) -> tuple[Mask, Estimate] | None:
+    def _follow(self, state: State, frame: Frame) -> tuple[Mask, Estimate] | None:
         """Mask a moving camera's frame by those before it. None if it shows another scene."""
         assert state.recent is not None
-        window, grid = replace(state.recent, frames=dict(state.recent.frames)), state.recent.grid
+        window, grid = state.recent, state.recent.grid
         place = max(window.frames, default=-1)
         before = window.frames[place].cells[..., 0].copy() if window.frames else None
         kept = replace(frame.picture, planes=tuple(map(np.copy, frame.picture.planes)))
@@ -113,9 +117,8 @@ class OnlineSeparator:
         separator = Separator.of_neighbours(neighbours, MaskParameters(self.sensitivity))
         estimate = neighbours.estimate(replace(frame, picture=kept))
         mask, self._motion = separator.masks.mask(estimate)[0], separator.camera_motion
-        if learn and window.is_at_rest():
+        if window.is_at_rest():
             return mask, self._settle(frame, estimate.render(), grid)
-        state.recent = window if learn else state.recent
         state.background.model.plate = estimate.plate
         return mask, estimate
 

@@ -6,6 +6,7 @@ A shot is a run of frames from one camera position. A long one is fitted in seve
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import cv2
@@ -16,12 +17,15 @@ from bgsub.engine.observer import Observer, view_changes
 from bgsub.frames import Floats, Frame, Source
 from bgsub.imaging.flow import IN_STEP, SAME_SCENE, Flow, as_bytes, distance
 from bgsub.imaging.grid import GRAY, Grid, colourfulness, resized
-from bgsub.imaging.registration import SMALLEST, STILL, Registrar
+from bgsub.imaging.overlays import inside_bars
+from bgsub.imaging.registration import SMALLEST, Registrar
 from bgsub.imaging.sampling import SAMPLES, WINDOW, Sampler, samples_of
 from bgsub.threads import prefetch
 
 # A camera that has turned by this share of the frame's width needs a new fit, not aligning.
 BUMPED = 0.03
+# One that never settles is only shaking for as long as it stays within this share.
+SHAKE = 0.1
 # A new view must last this many checks, or frames if it shares nothing with the old one. Anything
 # briefer is taken as shake, or as an object near the lens.
 CONFIRMATIONS = 5
@@ -29,6 +33,8 @@ CONFIRMATIONS = 5
 TRAVEL = 4
 # A frame shows the same view if half of its 8×8 parts are within this many levels.
 SAME_TONES = 4.0
+# Unless its flow is this flat. That of flowing water reaches 0.5.
+FLATNESS = 0.8
 _STEADY = BUMPED / 4
 _MOVE_STEP = 3  # The fewest frames between the checks of a moving camera.
 _CELLS = 40_000
@@ -60,30 +66,41 @@ class _Shot:
     """A view, and frames spread evenly over the time for which it has been seen."""
 
     def __init__(self, grid: Grid, first: Frame, image: Floats) -> None:
-        self.grid, self.first, self._registrar = grid, first, Registrar(image[0])
+        self.grid, self.first, self._inside = grid, first, inside_bars(image[0])
+        self._registrar = Registrar(image[0][self._inside].copy())
         self.samples = Sampler[Frame](samples_of(first.picture))
         self.checks, self.image = 1, image
         self.add(first)
 
-    def distance(self, image: Floats, *, roughly: bool = False) -> float:
-        """How far the camera has turned from this view, in frame widths; infinite if it is lost."""
-        luma: Floats = image[0]
+    def distance(self, image: Floats, *, roughly: bool = False, unsure: float = 0) -> float:
+        """How far the camera has turned from this view, in frame widths; infinite if it is lost.
+
+        A frame that only looks alike from afar gives `unsure`.
+        """
+        luma, own = np.ascontiguousarray(image[0][self._inside]), self._registrar.luma
         if _is_night_switch(self.image, image):  # Infrared shows another scene, in the same place.
             return np.inf
-        if roughly and _same_tones(image, self.image):
+        # Alike tones may be of a dim scene or a blank sky, so a sure turn outweighs them.
+        alike = _same_tones(luma, own)
+        if roughly and alike and self._registrar.edges_in_place(luma):
             return 0
-        if (pose := self._registrar.locate(luma)) is not None:
+        if not (roughly and alike) and (pose := self._registrar.locate(luma)) is not None:
             return float(np.hypot(*pose.shifts(luma.shape).T).mean() / max(luma.shape))
         # Water and crowds leave little to register by, which the flow may still find.
-        flow = Flow.between(as_bytes(luma), as_bytes(self.image[0]))
-        if flow.found >= 2 * SAME_SCENE:
-            return distance(flow.homography, np.eye(3), luma.shape) / float(max(luma.shape))
-        return 0 if _same_tones(image, self.image) else np.inf
+        if min(luma.shape) >= SMALLEST:
+            flow = Flow.between(as_bytes(luma), as_bytes(own))
+            if flow.found >= 2 * SAME_SCENE and (not alike or flow.flatness >= FLATNESS):
+                return distance(flow.homography, np.eye(3), luma.shape) / float(max(luma.shape))
+        return unsure if alike else np.inf
 
     def is_yet_to_come(self, frame: Frame) -> bool:
         """Whether a frame is from before this view."""
         early = frame.index < self.first.index
         return early and self.distance(self.grid.shrink(frame.picture)) > BUMPED / 2
+
+    def stays_until(self, index: int, frame: Frame) -> bool:
+        """Whether a frame comes before an index, and still shows this view."""
+        return frame.index < index and self.distance(self.grid.shrink(frame.picture)) < BUMPED
 
     def shows(self, frame: Frame) -> bool:
         """Whether a frame is of this scene at all."""
@@ -103,9 +120,9 @@ def _is_night_switch(*images: Floats) -> bool:
     return bool(less < min(1.5, GRAY * dimming * more))
 
 
-def _same_tones(image: Floats, other: Floats) -> bool:
+def _same_tones(luma: Floats, other: Floats) -> bool:
     """Whether two frames look alike from afar. Water has no detail that stays, but its tones do."""
-    difference = resized(image[0] - other[0], (8, 8), cv2.INTER_AREA)
+    difference = resized(luma - other, (8, 8), cv2.INTER_AREA)
     return bool(np.median(np.abs(difference)) < SAME_TONES)
 
 
@@ -131,6 +148,7 @@ class _ShotDetector:
     _away: float
     _continues: bool
     _crept: bool
+    _was_cut = False  # Whether a cut ended the shot or, during a move, began it.
 
     def __init__(self, first: Frame, observer: Observer) -> None:
         self._observer, self._grid = observer, Grid.suited_to([first.picture], _CELLS)
@@ -146,11 +164,14 @@ class _ShotDetector:
             return
         shot, candidate, image = self._shot, self._candidate, self._grid.shrink(frame.picture)
         previous, self._previous = self._previous, image
-        away = shot.distance(image, roughly=True)
+        away = shot.distance(image, roughly=True, unsure=self._away if self._away < np.inf else 0)
         # A crowd can hide all that a frame shares with the first, but not with the last.
         if away == np.inf and candidate is None and not _is_night_switch(shot.image, image):
-            still = _same_tones(image, previous) or Registrar(previous[0]).locate(image[0]) is STILL
-            away = self._away if still else away
+            away = (
+                self._away
+                if _Shot(self._grid, frame, previous).distance(image, roughly=True) == 0
+                else away
+            )
         self._away = away
         if candidate and away >= BUMPED and candidate.distance(image) < _STEADY:
             candidate.checks += 1
@@ -160,11 +181,14 @@ class _ShotDetector:
                 yield from self._set_off() if self._crept else self._change_shot(candidate)
             return
         self._strays += [candidate.samples.items] if candidate else []
+        self._was_cut = self._was_cut if candidate else away == np.inf
         if away >= BUMPED:
             self._candidate = _Shot(self._grid, frame, image)
             self._crept = away < np.inf and self._candidate.distance(previous) < BUMPED / 2
             if len(self._strays) >= TRAVEL:
-                if _camera_moved(self._grid.shrink(self._strays[0][0].picture), image):
+                if away > SHAKE and _camera_moved(
+                    self._grid.shrink(self._strays[0][0].picture), image
+                ):
                     yield from self._set_off()
                 else:
                     self._keep_strays()
@@ -195,6 +219,11 @@ class _ShotDetector:
         yield Stretch(samples, self._continues, last.index, end.shows)
         yield Move(np.inf)  # What follows a cut in the last few frames.
 
+    @property
+    def _long_enough(self) -> int:
+        """The frames that a shot beside a move needs for a fit. Fewer do if a cut parts them."""
+        return DWELL // 4 if self._was_cut else DWELL
+
     def _begin(self, shot: _Shot) -> None:
         self._shot, self._start, self._continues = shot, shot.first.index, False
         self._candidate, self._strays, self._away, self._crept = None, [], 0, False
@@ -221,11 +250,16 @@ class _ShotDetector:
         shot, candidate = self._shot, self._candidate
         assert candidate is not None
         first, *rest = *shot.samples.items, *chain(*self._strays), *candidate.samples.items
-        if shot.last.index - shot.first.index >= DWELL:
-            first, rest = shot.last, [each for each in rest if each.index > shot.last.index]
-            yield Stretch(shot.samples.items, self._continues, first.index - 1)
+        if shot.last.index - shot.first.index >= self._long_enough:
+            rest = [each for each in rest if each.index > shot.last.index]
+            first = rest.pop(0) if self._was_cut else shot.last
+            stays = partial(shot.stays_until, first.index)
+            yield Stretch(
+                shot.samples.items, self._continues, min(shot.last.index, first.index - 1), stays
+            )
         self._move = MoveFollower(self._grid, first)
         self._begin(candidate)
+        self._was_cut = False
         for frame in rest:
             yield from self._move.check(frame, self._grid.shrink(frame.picture))
 
@@ -235,11 +269,12 @@ class _ShotDetector:
         yield from move.check(frame, image)
         if self._shot.distance(image) >= _STEADY:
             self._begin(_Shot(self._grid, frame, image))
+            self._was_cut = move.is_lost
             return
         self._shot.checks += 1
         self._shot.add(frame)
-        if frame.index - self._start >= DWELL:
-            yield from move.finish(self._start - 1)
+        if frame.index - self._start >= self._long_enough:
+            yield from move.finish(self._start - 1, self._shot.is_yet_to_come)
             self._move = None
 
 

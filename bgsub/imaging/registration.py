@@ -103,9 +103,9 @@ class Registrar:
 
     def locate(self, luma: Floats, guess: Pose = STILL) -> Pose | None:
         """The camera's pose in a frame; None if the frame does not show this view."""
-        if self._blind or self._edges_in_place(luma):
+        if self.edges_in_place(luma):
             return STILL
-        if guess is not STILL and self._edges_in_place(guess.to_reference(luma)):
+        if guess is not STILL and self.edges_in_place(guess.to_reference(luma)):
             return guess
         relief = _relief(luma)
         unmoved = self._agreement(relief)
@@ -131,8 +131,10 @@ class Registrar:
         # Where most of a view is plain, its only texture may be that of its objects.
         return STILL if np.mean(self._plain & _plain_tiles(luma)) > PLAIN else None
 
-    def _edges_in_place(self, luma: Floats) -> bool:
+    def edges_in_place(self, luma: Floats) -> bool:
         """The quick test: is each edge's middle still as far between its two sides?"""
+        if self._blind:
+            return True
         probes, expected = self._edges
         if not probes.size:  # A blank view is matched by a blank frame.
             return not Registrar(luma)._edges[0].size

@@ -39,7 +39,7 @@ class _Shot:
         if self.pieces:
             shared = cv2.intersectConvexConvex(corners, self._outline())[0]
             new -= shared / cv2.contourArea(corners)
-        if new > self.spacing * (0.1 if is_last else 1):
+        if new > self.spacing * (0.1 if is_last else 1) and not self._is_fading(separation):
             self.pieces.append((self._scaled(separation.background_picture), pose))
         while sum(image.nbytes for image, _ in self.pieces) > MAX_BYTES:
             if self.spacing < 3 * SPACING:
@@ -51,6 +51,11 @@ class _Shot:
     def extent(self) -> float:
         """The area that the pieces cover, in first frames."""
         return cv2.contourArea(self._outline()) / (self.shape[0] * self.shape[1])
+
+    def _is_fading(self, separation: Separation) -> bool:
+        pictures = separation.frame_picture, *(picture for picture, _ in self.pieces[-1:])
+        contrasts = [picture.planes[0][::8, ::8].std() for picture in pictures]
+        return bool(contrasts[0] < contrasts[-1] / 2)
 
     def _scaled(self, picture: Picture) -> Picture:
         height, width = (math.ceil(side * self.zoom) for side in self.shape)

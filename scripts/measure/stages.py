@@ -8,6 +8,7 @@ from bgsub.methods.rpca.parameters import RpcaParameters
 
 _FIT = {
     "the learnt basis": {"max_rank": 0},
+    "the second round of the fit": {"rounds": 1},
     "registration": {"register": False},
     "the mosaic": {"mosaic": False},
     "the choice of plate by outlines": {"outlines": False},

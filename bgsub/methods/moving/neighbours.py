@@ -26,6 +26,7 @@ from bgsub.imaging.flow import (
     warp,
 )
 from bgsub.imaging.grid import PEDESTAL, Grid, grown, resized, square
+from bgsub.imaging.overlays import in_picture, overlaid
 from bgsub.jit import kernel
 from bgsub.masking.noise import Noise
 from bgsub.methods.moving.patch import Box, Donor, estimate_with, hidden_cells, patched
@@ -94,7 +95,8 @@ def _weights(planes: Sequence[Mask], speed: Floats) -> Mask:
         cv2.blur(cv2.transform(cv2.absdiff(small, around), np.ones((1, 3))), (2, 2)) > 0.7 * UNLIKE
     )
     moving |= below & grown(odd.view(np.uint8), 3)
-    return resized(_WEIGHTS.take(moving + below), planes[0].shape, cv2.INTER_NEAREST)
+    weights = resized(_WEIGHTS.take(moving + below), planes[0].shape, cv2.INTER_NEAREST)
+    return cast("Mask", weights * in_picture(planes[0]))
 
 
 @dataclass(eq=False)
@@ -168,6 +170,9 @@ class Neighbours:
         background, spread = image.copy(), np.zeros(grid.shape, np.float32)
         trust = np.empty(seen.shape[:3], np.uint8)
         _consensus(seen, gains, background, spread, trust)
+
+        ends = [other.cells[..., 0] for other, _ in (*self.others[:1], *self.others[-1:])]
+        np.copyto(background, image, where=overlaid(self.own.cells[..., 0], ends) > 0)
 
         edges = cv2.morphologyEx(background[0], cv2.MORPH_GRADIENT, square(3))
         least = LEAST_ERROR**2 + np.square(EDGE_ERROR * edges)

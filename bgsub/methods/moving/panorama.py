@@ -27,6 +27,7 @@ from bgsub.imaging.flow import (
     warp,
 )
 from bgsub.imaging.grid import PEDESTAL, Grid, computable, resized
+from bgsub.imaging.overlays import in_picture, overlaid
 from bgsub.imaging.sampling import spread
 from bgsub.masking.noise import UNSEEN, Noise, resampling_variance
 from bgsub.methods.moving.patch import Box, Donor, estimate_with, hidden_cells, patched
@@ -60,7 +61,8 @@ class Canvas:
         onto, shape = _plane_for(poses, frames[0].picture.shape)
         views = [inverse(onto @ pose) for pose in poses]
         pictures = map_all(lambda f, view: _moved(f.picture, view, shape), frames, views)
-        whole = np.full(frames[0].picture.shape, 255, np.uint8)
+        lit = 255 * in_picture(sweep.grid.shrink(frames[0].picture)[0])
+        whole = resized(lit, frames[0].picture.shape, cv2.INTER_NEAREST)
         seen = map_all(lambda view: (warp(whole, view, shape) == 255).view(np.uint8), views)
         grid = Grid.suited_to([frame.picture for frame in frames])
         small = [resized(each, _THUMBNAIL, cv2.INTER_NEAREST) > 0 for each in seen]
@@ -125,16 +127,20 @@ class Panorama:
     unknown: Pixels  # The variance that is added where too few samples saw the canvas.
     rpca: Rpca
     noise: Noise
+    lumas: list[Floats]  # Of a few samples, in their own cells, to find overlays by.
     doubtful: float = 0  # A frame of which less is found may have been matched to objects.
 
     @classmethod
     def of(cls, sweep: Sweep, canvas: Canvas, rpca: Rpca, noise: Noise) -> Self:
         """Join a canvas and what was fitted to its frames."""
         few = (canvas.witnesses < WITNESSES).astype(np.float32)
-        panorama = cls(
-            sweep, canvas.onto, UNSEEN**2 * resized(few, rpca.plate.grid.shape), rpca, noise
-        )
-        found = [panorama.view(frame).found for frame, _ in spread(sweep.samples.items, 7)]
+        probes = [frame for frame, _ in spread(sweep.samples.items, 7)]
+        height, width = probes[0].picture.shape
+        grid = replace(rpca.plate.grid, height=height, width=width)
+        lumas = [grid.shrink(frame.picture)[0] for frame in probes[::2]]
+        unknown = UNSEEN**2 * resized(few, rpca.plate.grid.shape)
+        panorama = cls(sweep, canvas.onto, unknown, rpca, noise, lumas)
+        found = [panorama.view(frame).found for frame in probes]
         return replace(panorama, doubtful=max(SAME_SCENE, DOUBT * float(np.median(found))))
 
     def view(self, frame: Frame, near: Homography | None = None) -> "View":
@@ -193,6 +199,7 @@ class View:
         variance = np.where(shown, rpca.variance + self.panorama.unknown, np.float32(1e12))
         coefficients = rpca.subspace.coefficients(aligned, variance)
         background = np.stack([self._in_frame(p) for p in rpca.subspace.synthesise(coefficients)])
+        np.copyto(background, image, where=overlaid(image[0], self.panorama.lumas) > 0)
         uncertainty = resampling_variance(background[0])
         if (guessed := uncertainty_of(rpca.subspace, coefficients, rpca.familiar)) is not None:
             uncertainty += self._in_frame(guessed)

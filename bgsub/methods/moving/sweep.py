@@ -21,6 +21,7 @@ from bgsub.imaging.flow import (
     warp,
 )
 from bgsub.imaging.grid import Grid, square
+from bgsub.imaging.overlays import in_picture
 from bgsub.imaging.sampling import Sampler
 
 # A sweep ends when the box round it is this many times its widest frame, or that is twice as many
@@ -102,7 +103,7 @@ class Sweep:
             return
         into = inverse(pose) @ shifted(left, top)
         seen = warp(np.maximum(luma, 1), into, mosaic.shape, edge=True)
-        inside = warp(np.full_like(luma, 255), into, mosaic.shape) == 255
+        inside = warp(255 * in_picture(luma), into, mosaic.shape) == 255
         again = inside & (latest > 0)
         gain = (np.median(latest[again] / seen[again])) if again.any() else 1
         change = cv2.blur((np.abs(gain * seen - latest) * again).astype(np.float32), (5, 5))

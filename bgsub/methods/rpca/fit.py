@@ -1,4 +1,4 @@
-"""Fit the model to sample frames: first its sparse part, and then the low-rank part to the rest."""
+"""Fit the model to sample frames, by alternating between its low-rank and its sparse part."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -77,15 +77,16 @@ def fit_rpca(
             images, count, parameters, masking, trusted=bool(reference)
         )
         subspace, backgrounds = Subspace(first[None]), np.empty_like(images)
-        coefficients = _project(subspace, noise, images, backgrounds)
-        # No light has been learnt yet, so every change of it is a guess.
-        wary = replace(masking, light_error=2 * masking.light_error)
-        models = [
-            MaskModel(wary, noise.widened(uncertainty_of(subspace, c, None))) for c in coefficients
-        ]
-        clear = visible & _clear_cells(images, backgrounds, models, gradual)
-        fill_in(images, clear, backgrounds)
-        subspace = Subspace.fit(backgrounds, min(parameters.max_rank, count // 3), FAINTEST)
+        for turn in range(parameters.rounds):
+            coefficients = _project(subspace, noise, images, backgrounds)
+            noise = first_noise(images, backgrounds, masking) if turn else noise
+            # In the first round no light has been learnt, so every change of it is a guess.
+            wary = masking if turn else replace(masking, light_error=2 * masking.light_error)
+            guesses = (None if turn else uncertainty_of(subspace, c, None) for c in coefficients)
+            models = [MaskModel(wary, noise.widened(each)) for each in guesses]
+            clear = visible & _clear_cells(images, backgrounds, models, gradual)
+            fill_in(images, clear, backgrounds)
+            subspace = Subspace.fit(backgrounds, min(parameters.max_rank, count // 3), FAINTEST)
     coefficients = _project(subspace, noise, images, backgrounds)
     # Settings that only a sample or two show, such as a flash, have not been learnt.
     familiar = np.quantile(coefficients, (0.05, 0.95), axis=0).astype(np.float32)

@@ -9,6 +9,8 @@ class RpcaParameters:
 
     # Directions beyond gain and offset. More follow more kinds of light, and hide more objects.
     max_rank: int = 5
+    # How many times objects are masked and the model is fitted to the rest.
+    rounds: int = 2
     # Whether to follow a shaking camera.
     register: bool = True
     # Whether the first plate is a mosaic, and not the temporal median.
