@@ -80,15 +80,26 @@ class Canvas:
                     continue
                 gain = float(np.median((luma[both] + PEDESTAL) / (lumas[j][both] + PEDESTAL)))
                 luma[new], known = gain * lumas[j][new], known | new
-                for k, (ours, theirs) in enumerate(zip(planes, pictures[j].planes, strict=True)):
-                    lit = cv2.addWeighted(theirs, gain, theirs, 0, (1 - gain) * grid.zero(k))
-                    cv2.copyTo(lit, resized(missing & seen[j], ours.shape, cv2.INTER_NEAREST), ours)
+                _fill(planes, pictures[j].planes, missing & seen[j], gain, grid)
                 missing &= 1 - seen[j]
             return Frame(frames[i].index, frames[i].time, pictures[i])
 
         return cls(
             map_all(completed, range(len(frames))), np.sum(seen, axis=0, dtype=np.uint8), onto
         )
+
+
+def _fill(
+    ours: Sequence[Pixels], theirs: Sequence[Pixels], where: Pixels, gain: float, grid: Grid
+) -> None:
+    """Copy the marked pixels of one picture's planes, times a gain, into another's."""
+    for k, (out, plane) in enumerate(zip(ours, theirs, strict=True)):
+        marked = np.ascontiguousarray(where[::2, ::2]) if k else where
+        left, top, width, height = cv2.boundingRect(marked)
+        if width:
+            box = np.s_[top : top + height, left : left + width]
+            lit = cv2.addWeighted(plane[box], gain, plane[box], 0, (1 - gain) * grid.zero(k))
+            cv2.copyTo(lit, marked[box], out[box])
 
 
 def _plane_for(

@@ -26,7 +26,7 @@ from bgsub.imaging.sampling import Sampler
 
 # A sweep ends when the box round it is this many times its widest frame, or that is twice as many
 # times its narrowest. Larger sweeps remember more, but each sample covers less of them.
-LARGEST = 3.0
+LARGEST = 2.5
 # A sweep makes a panorama if most of its frames are this flat. Less lets more parallax in.
 FLAT = 0.35
 # Two frames agree on a place within these levels. More lets passing objects into the mosaic.
