@@ -42,7 +42,7 @@ def quality(setup: Setup) -> None:
         truth, footage = Truth(scene), scene / "input"
         online = enumerate(map(bgsub.Subtractor().apply, _images(footage)))
         scores = [_f(masks, truth) for masks in (_masks(footage), online, _mog2_masks(footage))]
-        return [*scores, max(map(float, peers.get(scene.name, {}).values()), default=np.nan)]
+        return [*scores, max(map(float, filter(None, peers[scene.name].values())))]
 
     for folder in "scenes", "hard", "moving":
         print_table(
