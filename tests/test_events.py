@@ -168,3 +168,10 @@ def test_a_thing_that_parks_before_a_drifting_camera_ends_its_event():
     shots, moves = pan(lambda i: [(100 + 5 * min(i, 20), 50, 36, 24)], 100 + 0.23 * np.arange(120))
     (event,) = events(shots, camera=moves)
     assert event.last_frame == pytest.approx(20, abs=1)
+
+
+def test_a_branch_that_swings_out_and_back_past_its_rest_is_no_event():
+    def branch(index):
+        return [(np.interp(index, (0, 12, 24), (100, 84, 108)), 50, 16, 16)]
+
+    assert spans(branch, 40) == []

@@ -126,7 +126,9 @@ class Journey:
             for number, step in enumerate(steps)
             if abs(way - step.way) >= leg and abs(place - step.place) >= leg
         ]
-        if not (far and self._track.is_proven):
+        # A branch swings out and back past its rest, and so ends near where it began.
+        has_left = self.has_travelled or abs(place - steps[0].place) >= leg / 2
+        if not (far and has_left and self._track.is_proven):
             return []
         self._steps = deque(steps[far[-1] + 1 :], _MOST_KEPT)
         if self.has_travelled:  # The first leg also takes in the steps that led up to it.
