@@ -18,7 +18,7 @@ from bgsub.frames import Floats, Frame, Source
 from bgsub.imaging.flow import IN_STEP, SAME_SCENE, Flow, as_bytes, distance
 from bgsub.imaging.grid import GRAY, Grid, colourfulness, resized
 from bgsub.imaging.overlays import inside_bars
-from bgsub.imaging.registration import SMALLEST, Registrar
+from bgsub.imaging.registration import SMALLEST, STILL, Registrar
 from bgsub.imaging.sampling import SAMPLES, WINDOW, Sampler, samples_of
 from bgsub.threads import prefetch
 
@@ -92,6 +92,11 @@ class _Shot:
             if flow.found >= 2 * SAME_SCENE and (not alike or flow.flatness >= FLATNESS):
                 return distance(flow.homography, np.eye(3), luma.shape) / float(max(luma.shape))
         return unsure if alike else np.inf
+
+    def is_like(self, image: Floats) -> bool:
+        """Whether a frame has this view's tones, or else its edges in their places."""
+        luma = np.ascontiguousarray(image[0][self._inside])
+        return _same_tones(luma, self._registrar.luma) or self._registrar.locate(luma) is STILL
 
     def is_yet_to_come(self, frame: Frame) -> bool:
         """Whether a frame is from before this view."""
@@ -167,11 +172,7 @@ class _ShotDetector:
         away = shot.distance(image, roughly=True, unsure=self._away if self._away < np.inf else 0)
         # A crowd can hide all that a frame shares with the first, but not with the last.
         if away == np.inf and candidate is None and not _is_night_switch(shot.image, image):
-            away = (
-                self._away
-                if _Shot(self._grid, frame, previous).distance(image, roughly=True) == 0
-                else away
-            )
+            away = self._away if _Shot(self._grid, frame, previous).is_like(image) else away
         self._away = away
         if candidate and away >= BUMPED and candidate.distance(image) < _STEADY:
             candidate.checks += 1
