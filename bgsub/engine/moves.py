@@ -12,6 +12,8 @@ from bgsub.methods.moving.sweep import Sweep
 DWELL = 100
 # A sweep ends when it is not found at this many checks running. Fewer may be something in the way.
 PATIENCE = 12
+# The most frames from one check to the next.
+MAX_STEP = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class Move:
         if self.sweep and self.lost and frame.index > self.sweep.indices[-1]:
             image = self.sweep.grid.shrink(frame.picture)
             return frame.index <= self.last and self.sweep.find(frame.index, image) is not None
-        if self.reaches and frame.index > self.last - 7:
+        if self.reaches and frame.index > self.last - MAX_STEP:
             return self.reaches(frame)
         return frame.index <= self.last
 

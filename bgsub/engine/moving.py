@@ -12,7 +12,7 @@ from bgsub.engine.observer import Observer, view_changes
 from bgsub.engine.separator import Separator
 from bgsub.engine.settings import Settings
 from bgsub.frames import Frame, Mask
-from bgsub.imaging.flow import SAME_SCENE, as_bytes, rescaled
+from bgsub.imaging.flow import SAME_SCENE, as_bytes, inverse, rescaled
 from bgsub.imaging.grid import Grid
 from bgsub.imaging.sampling import SAMPLE_BYTES
 from bgsub.masking.model import MaskModel
@@ -47,7 +47,7 @@ def by_panorama(
             # The camera may have turned back between two checks.
             if view.found < panorama.doubtful and before is not None:
                 view = max(view, panorama.view(frame, before), key=lambda each: each.found)
-            motion = np.linalg.inv(view.pose) @ (view.pose if before is None else before)
+            motion = inverse(view.pose) @ (view.pose if before is None else before)
             masks, before = MaskModel(settings.mask, view.noise), view.pose
             is_found = view.found >= SAME_SCENE
             watch.registered(frame.time, is_found, APART)

@@ -12,7 +12,7 @@ from itertools import chain
 import cv2
 import numpy as np
 
-from bgsub.engine.moves import DWELL, Move, MoveFollower
+from bgsub.engine.moves import DWELL, MAX_STEP, Move, MoveFollower
 from bgsub.engine.observer import Observer, view_changes
 from bgsub.frames import Floats, Frame, Source
 from bgsub.imaging.flow import IN_STEP, SAME_SCENE, Flow, as_bytes, distance
@@ -284,7 +284,9 @@ def stretches(source: Source, observer: Observer) -> Parts:
     info = source.info
     # Checks come often enough to confirm a shot of one second. An odd step does not beat with
     # flicker from one frame to the next.
-    step = min(7, max(3, int(info.fps / 2.5)), (info.expected_frames or 0) // (2 * SAMPLES)) | 1
+    step = (
+        min(MAX_STEP, max(3, int(info.fps / 2.5)), (info.expected_frames or 0) // (2 * SAMPLES)) | 1
+    )
     # A long queue lets decoding go on while the first kernels load.
     ahead = min(100, max(2, _QUEUED_PIXELS // (info.width * info.height)))
     with closing(prefetch(source.frames(step), ahead=ahead)) as frames:

@@ -129,7 +129,7 @@ def inverse(homography: Homography) -> Homography:
 def rescaled(homography: Homography, zoom: float) -> Homography:
     """The same map between images that are `zoom` times as large."""
     scale = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2], [0, 0, 1]])
-    return cast("Homography", scale @ homography @ np.linalg.inv(scale))
+    return cast("Homography", scale @ homography @ inverse(scale))
 
 
 def shifted(across: float, down: float) -> Homography:

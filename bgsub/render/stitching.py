@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Picture, Pixels, Separation
-from bgsub.imaging.flow import Homography, area, distance, footprint, shifted, warp
+from bgsub.imaging.flow import Homography, area, distance, footprint, inverse, shifted, warp
 from bgsub.imaging.grid import computable
 from bgsub.imaging.pictures import in_type, resize
 
@@ -85,7 +85,7 @@ class Stitcher:
             if self._shot is None:
                 self._shot, self._pose, self._anchor = _Shot(shape), np.eye(3), np.eye(3)
                 self._shot.offer(self._last or separation, self._pose)
-            self._pose = self._pose @ np.linalg.inv(motion)
+            self._pose = self._pose @ inverse(motion)
             # Perspective is dropped a step at a time, before it can add up.
             if distance(self._pose, np.eye(3), shape) > SPACING / 2 * max(shape):
                 self._anchor, self._pose = self._anchor @ _flattened(self._pose, shape), np.eye(3)
@@ -124,7 +124,7 @@ def _flattened(homography: Homography, shape: tuple[int, ...]) -> Homography:
 def _blend(shot: _Shot) -> Pixels:
     """Each place comes from the piece whose middle is nearest, with a short fade to the next."""
     by_size = sorted(shot.pieces, key=lambda piece: area(piece[1], shot.shape))
-    level = np.linalg.inv(by_size[len(by_size) // 2][1])
+    level = inverse(by_size[len(by_size) // 2][1])
     corners = np.vstack([footprint(level @ pose, shot.shape) for _, pose in shot.pieces])
     size = np.ptp(corners, axis=0)
     zoom = min(shot.zoom, (MAX_PIXELS / size.prod()) ** 0.5)
@@ -138,7 +138,7 @@ def _blend(shot: _Shot) -> Pixels:
         left, top, across, down = cv2.boundingRect(footprint(onto @ pose, shot.shape).clip(0))
         part = np.s_[top : top + down, left : left + across]
         shrink = np.diag([*np.divide(image.shape[:2], shot.shape)[::-1], 1])
-        into = shrink @ np.linalg.inv(onto @ pose) @ shifted(left, top)
+        into = shrink @ inverse(onto @ pose) @ shifted(left, top)
         y, x = (np.minimum(np.arange(n) + 1, n - np.arange(n)) * 2 / n for n in image.shape[:2])
         closeness = warp(np.outer(y, x).astype(np.float32), into, best[part].shape)
         lead = (closeness - best[part]) / (closeness + best[part] + 1e-9)

@@ -48,7 +48,7 @@ class MedianBackground(Output):
     def write(self, separation: Separation) -> None:
         if self._samples.wants(separation.index):
             picture = separation.background_picture
-            fitting = PLATE_BYTES // sum(plane.nbytes for plane in picture.planes)
+            fitting = PLATE_BYTES // picture.nbytes
             self._samples.capacity = int(np.clip(fitting, *PLATE_SAMPLES))
             self._samples.offer(separation.index, picture)
 
