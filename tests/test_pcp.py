@@ -16,7 +16,7 @@ from bgsub.lowrank.pcp import peak_bytes
 @pytest.fixture(params=["whole", "in blocks"])
 def either_way(request, monkeypatch):
     if request.param == "in blocks":
-        monkeypatch.setattr("bgsub.lowrank.pcp.WHOLE_SIZE", 0)
+        monkeypatch.setattr("bgsub.lowrank.pcp_iterate.WHOLE_SIZE", 0)
 
 
 def planted(m, n, rank=2, share=0.05, seed=0):
@@ -63,12 +63,22 @@ def test_reaches_the_answer_of_the_textbook_solver(shape):
     assert_allclose([found.low_rank, found.sparse], [L, S], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "shape", [(127, 127), (128, 128), (200, 150), (223, 224), (50, 1000), (50, 1001), (3, 16000)]
+)
+def test_reaches_the_optimum_on_each_side_of_each_change_of_method(shape):
+    M = noisy(*shape)
+    mus = (1.15 ** np.arange(70)) / norm(M, 2)
+    L, _ = textbook_admm(M, max(shape) ** -0.5, mus)
+    assert objective(M, pcp(M).low_rank) == pytest.approx(objective(M, L), rel=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore:pcp did not converge")
 @pytest.mark.parametrize("shape", [(60, 40), (20, 2400)])
 def test_without_its_tuning_it_takes_the_textbook_steps(shape, monkeypatch):
     review = admm.review
     monkeypatch.setattr(admm, "review", lambda *given: review(*given)._replace(growth=2))
-    monkeypatch.setattr("bgsub.lowrank.pcp.WHOLE_SIZE", 0)
+    monkeypatch.setattr("bgsub.lowrank.pcp_iterate.WHOLE_SIZE", 0)
     monkeypatch.setattr("bgsub.lowrank.pcp_iterate.RELAXATION", 1)
     M = noisy(*shape)
     L, S = textbook_admm(M, max(shape) ** -0.5, 2.0 ** np.arange(1, 9) / norm(M, 2))

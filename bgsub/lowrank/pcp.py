@@ -24,12 +24,11 @@ from bgsub.lowrank.matrix import (
     safe_shift,
     shifted,
 )
-from bgsub.lowrank.pcp_iterate import Iterate
+from bgsub.lowrank.pcp_iterate import Iterate, is_solved_whole
 
 SINGLE_TOL = 1e-5  # What float32 reaches with room to spare.
 DOUBLE_TOL = 1e-7
 SMALL_SIZE = 50_000  # Entries. Up to this, steps cost so little that we take more of them.
-WHOLE_SIZE = 50_000  # Up to this, one compiled loop in float64 is faster than sweeps over blocks.
 # A large matrix like video is solved in haste: its sides differ by at least the first factor, and
 # its entries lie between 0 and the second times a typical one. Others would lose more accuracy.
 LONG, EVEN = 16, 32
@@ -125,7 +124,7 @@ def pcp(
     lam, weights = _default_lam(wide, missing_share) if lam is None else (float(lam), None)
     shift = safe_shift(peak, dtype)
     peak, typical = math.ldexp(peak, shift), _typical_magnitude(wide, shift)
-    small, whole = matrix.size <= SMALL_SIZE, matrix.size <= WHOLE_SIZE
+    small, whole = matrix.size <= SMALL_SIZE, is_solved_whole(wide.shape)
     # A large float64 solve takes its early steps in float32, at twice the speed, if the data allow.
     single = not small and not shift and peak < 1e6 * typical
     working = np.float64 if whole else np.float32 if single else dtype
@@ -171,7 +170,7 @@ def peak_bytes(shape: tuple[int, int], dtype: DTypeLike) -> int:
     width = blocks.block_width((rows, columns), rows)
     per_thread = 4 * rows * width + 3 * rows**2
     entries = (2 * rows + 1) * columns + blocks.thread_count(columns, width) * per_thread
-    itemsize = 8 if rows * columns <= WHOLE_SIZE else float_type(dtype).itemsize
+    itemsize = 8 if is_solved_whole(shape) else float_type(dtype).itemsize
     return entries * itemsize + 8 * 8 * rows**2  # The last is LAPACK's.
 
 

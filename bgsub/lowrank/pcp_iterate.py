@@ -15,9 +15,15 @@ from bgsub.lowrank.spectrum import Gram, Sketch, Spectrum
 RELAXATION = 1.5  # How far past L a step aims: 1 is plain ADMM, and 2 no longer converges.
 DOUBLE_FROM = 5e-6  # The residual at which float32 hands over. Lower, its rounding begins to show.
 SKETCH_FROM = 128  # Rows. Below this, finding every singular value costs little more than a few.
+WHOLE_SIZE = 50_000  # Entries. Up to this, one compiled loop is faster than sweeps over blocks.
 OVERSAMPLING = 16  # Directions that a sketch follows beyond the rank, to notice the rank growing.
 BATCH = 50  # Iterations on a small matrix between chances for progress and Ctrl-C.
 NEAR_THE_END = 4  # Within this many times `tol`, a step keeps its L in case it is the last.
+
+
+def is_solved_whole(shape: tuple[int, ...]) -> bool:
+    """Whether to use `Iterate.whole`. It needs all singular vectors; a sketch has only some."""
+    return math.prod(shape) <= WHOLE_SIZE and min(shape) < SKETCH_FROM
 
 
 class Iterate:
