@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
-from bgsub.imaging.grid import grown
+from bgsub.imaging.morphology import grown
 
 Homography = NDArray[np.float64]
 

@@ -8,14 +8,13 @@ luma and two chroma differences, in the levels of an 8-bit camera, with black at
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Self, cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from bgsub.frames import Floats, Mask, Picture, Pixels
+from bgsub.frames import Floats, Picture, Pixels
 from bgsub.imaging.pictures import OPENCV_TYPES
 from bgsub.jit import kernel
 
@@ -28,7 +27,7 @@ GRAY = 0.25
 # The grid's own colour axes. Red and blue weigh the same, so that RGB and BGR give the same masks.
 _FROM_RGB = np.array([[0.25, 0.5, 0.25], [-0.15, -0.3, 0.45], [0.45, -0.3, -0.15]], np.float32)
 _TO_RGB = np.linalg.inv(_FROM_RGB)
-_FROM_GRAY = np.array([[1], [0], [0]], np.float32)
+_AS_IT_IS = np.ones((1, 1), np.float32)
 # What one 8-bit level becomes in the types that 8-bit footage is converted to.
 _LEVELS_OF_8_BITS = (257, 256, 1, 1 / 255)
 
@@ -71,25 +70,20 @@ class Grid:
 
     def shrink(self, picture: Picture) -> Floats:
         """Average a picture over each cell."""
-        plane = computable(picture.planes[0])
-        mix = _FROM_RGB if plane.ndim == 3 else _FROM_GRAY
+        plane, *chroma = map(computable, picture.planes)
         image = np.empty((3, *self.shape), np.float32)
-        # numba compiles for a tuple's length, which turns these two loop counts into constants.
-        cell, channels = (0,) * self.factor, (0,) * mix.shape[1]
-        _average(
-            plane.reshape(self.height, -1),
-            cell,
-            channels,
-            mix,
-            float(self.black),
-            float(self.unit),
-            image,
-        )
-        if picture.yuv:  # What is blacker than video's black is shown as black.
-            np.maximum(image[0], 0, out=image[0])
-        for chroma, out in zip(picture.planes[1:], image[1:], strict=False):
-            out[:] = resized(chroma, self.shape)
-            out -= 128
+        # numba compiles for a tuple's length, which turns these loop counts into constants.
+        cell, one, two, three = (0,) * self.factor, (0,), (0, 0), (0, 0, 0)
+        black, unit = float(self.black), float(self.unit)
+        if plane.ndim == 3:
+            plane = plane.reshape(self.height, -1)
+            _average(plane, cell, one, three, _FROM_RGB, black, unit, -np.inf, image)
+            return image
+        least = 0.0 if picture.yuv else -np.inf  # Nothing is shown as blacker than video's black.
+        _average(plane, cell, one, one, _AS_IT_IS, black, unit, least, image[:1])
+        for k, halved in enumerate(chroma, 1):
+            _average(halved, cell, two, one, _AS_IT_IS, 128.0, 1.0, -np.inf, image[k : k + 1])
+        image[1 + len(chroma) :] = 0
         return image
 
     def conform(self, picture: Picture, like: Picture) -> Picture:
@@ -139,29 +133,6 @@ def resized(plane: Pixels, shape: tuple[int, ...], how: int = cv2.INTER_LINEAR) 
     return cv2.resize(plane, (shape[1], shape[0]), interpolation=how)
 
 
-@cache
-def square(side: int) -> Mask:
-    """A square structuring element: OpenCV's fast case."""
-    return np.ones((side, side), np.uint8)
-
-
-def grown(mask: Pixels, side: int) -> Mask:
-    """A mask with a square of this side round each of its cells."""
-    return cast("Mask", cv2.dilate(mask, square(side)))
-
-
-def labelled(mask: Pixels, connectivity: int = 8) -> tuple[int, NDArray[np.int32]]:
-    """The number of labels, and each cell's: 0 outside the mask, and then one for each blob."""
-    count, labels = cv2.connectedComponents(mask, connectivity=connectivity)
-    return count, cast("NDArray[np.int32]", labels)
-
-
-def blocks(mask: Mask) -> Mask:
-    """The cells of a mask that belong to a full 2×2 block."""
-    corners = cv2.erode(mask, square(2), anchor=(0, 0), borderValue=(0,))
-    return cast("Mask", cv2.dilate(corners, square(2), anchor=(1, 1)))
-
-
 def _black_and_unit(values: Pixels) -> tuple[float, float]:
     """Find the 8-bit levels inside a wider type, or else spread the values over as many."""
     low, high = float(values.min()), float(values.max())
@@ -180,38 +151,46 @@ def _black_and_unit(values: Pixels) -> tuple[float, float]:
 def _average(
     plane: Pixels,
     cell: tuple[int, ...],
+    sharers: tuple[int, ...],
     channels: tuple[int, ...],
     mix: Floats,
     black: float,
     unit: float,
+    least: float,
     image: Floats,
 ) -> None:
-    factor, depth = len(cell), len(channels)
-    height, length = plane.shape
-    _, rows, columns = image.shape
-    sums = np.empty(columns * factor * depth, np.float32)
-    means = np.empty((depth, columns), np.float32)
+    """Average a plane over cells, and `mix` its channels into those of the image.
+
+    The first three tuples count by their length. Each `cell` pixels of a row are divided among so
+    many `sharers`: 2 for a halved plane. A pixel that two cells share counts in full for both.
+    """
+    factor, group, depth = len(cell), len(sharers), len(channels)
+    side, (height, length), (_, rows, columns) = -(-factor // group), plane.shape, image.shape
+    groups = -(-columns // group)
+    sums = np.empty(groups * factor * depth, np.float32)
+    means = np.empty((depth, groups * group), np.float32)
     # Sums are rounded to steps far below a level, so that 8-bit footage gives the very same image
     # whatever type it comes in.
     steps = 1024 if factor < 3 else 64 if factor < 9 else 4
-    to_steps, from_steps = np.float32(steps / unit), np.float32(1 / (steps * factor * factor))
+    to_steps, from_steps = np.float32(steps / unit), np.float32(1 / (steps * side * side))
     for row in range(rows):
         for i in range(length):
-            total = np.float32(0)
-            for down in range(factor):
-                total += np.float32(plane[min(row * factor + down, height - 1), i])
-            sums[i] = total
+            whole = plane[min(row * factor // group, height - 1), i]
+            for down in range(1, side):
+                whole += plane[min(row * factor // group + down, height - 1), i]
+            sums[i] = whole
         for i in range(length, len(sums)):
             sums[i] = sums[i - depth]
-        for x in range(columns):
-            for channel in range(depth):
-                total = np.float32(0)
-                for across in range(factor):
-                    total += sums[(x * factor + across) * depth + channel]
-                means[channel, x] = np.rint(total * to_steps) * from_steps
-        for out in range(3):
+        for x in range(groups):
+            for sharer in range(group):
+                for channel in range(depth):
+                    total, left = np.float32(0), x * factor + sharer * factor // group
+                    for across in range(side):
+                        total += sums[np.uint64((left + across) * depth + channel)]
+                    means[channel, x * group + sharer] = np.rint(total * to_steps) * from_steps
+        for out in range(depth):
             for x in range(columns):
                 total = np.float32(-black / unit if out == 0 else 0)
                 for channel in range(depth):
                     total += mix[out, channel] * means[channel, x]
-                image[out, row, x] = total
+                image[out, row, x] = max(total, np.float32(least))

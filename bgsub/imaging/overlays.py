@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bgsub.frames import Mask, Pixels
-from bgsub.imaging.grid import grown
+from bgsub.imaging.morphology import grown
 
 # A bar is no brighter than these levels, and an overlay changes by no more.
 LEVELS = 6

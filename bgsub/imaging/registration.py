@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
 from bgsub.imaging.grid import resized
+from bgsub.jit import kernel
 
 # The camera is still if this share of the edges, of both directions, has not moved.
 EDGES_IN_PLACE = 0.4
@@ -135,19 +136,16 @@ class Registrar:
         """The quick test: is each edge's middle still as far between its two sides?"""
         if self._blind:
             return True
-        probes, expected = self._edges
-        if not probes.size:  # A blank view is matched by a blank frame.
-            return not Registrar(luma)._edges[0].size
-        seen, known = luma.take(probes), self.luma.take(probes)
-        in_place = np.abs(_edge_phase(seen) - expected) < 0.08
-        # On a faint edge noise hides that, and a shift that changes no level matters to nobody.
-        gain = seen.sum() / max(known.sum(), 1)
-        in_place |= np.abs(seen - gain * known).max(axis=0) < _UNCHANGED
-        strength = np.minimum(np.abs(known[2] - known[0]), _STRONG) ** 2 + 1
-        return bool(((in_place - EDGES_IN_PLACE) * strength).sum(axis=1).min() > 0)
+        if not self._edges.size:  # A blank view is matched by a blank frame.
+            return not Registrar(luma)._edges.size
+        return _in_place(luma.take(self._edges), self._probed)
 
     @cached_property
-    def _edges(self) -> tuple[NDArray[np.intp], Floats]:
+    def _probed(self) -> Floats:
+        return self.luma.take(self._edges)
+
+    @cached_property
+    def _edges(self) -> NDArray[np.intp]:
         """Flat indices (before, middle, after; direction; edge) of the tiles' strongest edges."""
         rows, columns = ((side - 2 * _REACH) // _TILE for side in self.luma.shape)
         width = self.luma.shape[1]
@@ -171,7 +169,7 @@ class Registrar:
             y = _REACH + tile // columns * _TILE + cell[tile] // _TILE
             x = _REACH + tile % columns * _TILE + cell[tile] % _TILE
             probes[:, axis] = y * width + x + np.c_[[-_REACH, 0, _REACH]] * (width if axis else 1)
-        return probes, _edge_phase(self.luma.take(probes))
+        return probes
 
     @cached_property
     def _relief(self) -> Mask:
@@ -251,10 +249,33 @@ def _detail(luma: Floats) -> Floats:
     return cast("Floats", cv2.GaussianBlur(luma, (5, 5), 0) - cv2.blur(luma, (11, 11)))
 
 
-def _edge_phase(probed: Floats) -> Floats:
-    before, middle, after = probed
-    step = after - before
-    return cast("Floats", (middle - before) * step / (step * step + 1e-3))
+@kernel
+def _in_place(seen: Floats, known: Floats) -> bool:
+    """Whether most edges of each direction are where they were, by their probes' levels."""
+    light = dark = 0.0
+    for i in range(seen.size):
+        light, dark = light + seen.flat[i], dark + known.flat[i]
+    gain = light / max(dark, 1)
+    for axis in range(2):
+        balance = 0.0
+        for edge in range(seen.shape[2]):
+            # On a faint edge noise hides the phase, and a shift that changes no level is harmless.
+            change = 0.0
+            for probe in range(3):
+                change = max(change, abs(seen[probe, axis, edge] - gain * known[probe, axis, edge]))
+            shift = abs(_phase(seen, axis, edge) - _phase(known, axis, edge))
+            strength = min(abs(known[2, axis, edge] - known[0, axis, edge]), _STRONG) ** 2 + 1
+            balance += ((shift < 0.08 or change < _UNCHANGED) - EDGES_IN_PLACE) * strength
+        if balance <= 0:
+            return False
+    return True
+
+
+@kernel
+def _phase(probed: Floats, axis: int, edge: int) -> float:
+    """How far an edge's middle is from its first side to its second."""
+    before, middle, after = probed[0, axis, edge], probed[1, axis, edge], probed[2, axis, edge]
+    return float((middle - before) * (after - before) / ((after - before) ** 2 + 1e-3))
 
 
 def _relief(luma: Floats) -> Mask:

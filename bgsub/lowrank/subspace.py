@@ -86,8 +86,9 @@ class Subspace:
     def synthesise(self, coefficients: Floats) -> Floats:
         """The low-rank sample with these coefficients."""
         sample = np.empty_like(self.mean)
-        flat, scores = self.vectors.reshape(len(self.vectors), 3, -1), coefficients[_FIXED:]
-        _combine(flat, coefficients[0], _mixing(coefficients), scores, sample.reshape(3, -1))
+        _combine(
+            self.vectors.reshape(len(self.vectors), 3, -1), coefficients, sample.reshape(3, -1)
+        )
         return sample
 
     def novelty(self, coefficients: Floats, familiar: Floats | None) -> Floats | None:
@@ -96,11 +97,11 @@ class Subspace:
         `familiar` holds the least and the greatest coefficients. A lower gain is never novel, and
         None stands for a change too small to matter.
         """
-        excess = coefficients - (0 if familiar is None else coefficients.clip(*familiar))
+        excess = coefficients.copy()
+        if familiar is not None:
+            excess -= np.minimum(np.maximum(excess, familiar[0]), familiar[1])
         excess[1], excess[_FIXED:] = max(excess[1], 0), 0
-        probes = self.mean.reshape(3, -1)[:, :: 1 + self.mean[0].size // 64]
-        change = _mixing(excess) @ probes - probes + excess[0] * np.eye(3, 1)
-        if np.abs(change).max() < SLIGHT:
+        if _largest_change(self.mean.reshape(3, -1), excess) < SLIGHT:
             return None
         squares: Floats = np.square(self.synthesise(excess) - self.mean).sum(axis=0)
         return squares
@@ -121,12 +122,24 @@ class Subspace:
         _track(flat, sample.reshape(shape), fitted.reshape(shape), known.reshape(-1), rate, steps)
 
 
-def _mixing(coefficients: Floats) -> Floats:
-    """The matrix that the mean is multiplied by: 1 + gain + mixing."""
-    matrix = coefficients[1:_FIXED].copy()
-    matrix[0] = 0
-    matrix[::4] += 1 + coefficients[1]
-    return matrix.reshape(3, 3)
+@kernel
+def _mixing(coefficients: Floats, row: int, column: int) -> np.float32:
+    """An entry of the matrix that the mean is multiplied by: 1 + gain + mixing."""
+    mixing = coefficients[1 + 3 * row + column] if row or column else 0
+    return np.float32(mixing + (1 + coefficients[1]) * (row == column))
+
+
+@kernel
+def _largest_change(mean: Floats, coefficients: Floats) -> float:
+    """The most that gain, offset and mixing change the mean, at some 64 of its points."""
+    largest = 0.0
+    for point in range(0, mean.shape[1], 1 + mean.shape[1] // 64):
+        for row in range(3):
+            change = coefficients[0] * (row == 0) - mean[row, point]
+            for column in range(3):
+                change += _mixing(coefficients, row, column) * mean[column, point]
+            largest = max(largest, abs(change))
+    return largest
 
 
 @kernel
@@ -175,12 +188,14 @@ def fill_in(samples: Floats, known: Mask, guesses: Floats) -> None:
 
 
 @kernel
-def _combine(vectors: Floats, offset: float, mixing: Floats, scores: Floats, out: Floats) -> None:
+def _combine(vectors: Floats, coefficients: Floats, out: Floats) -> None:
+    offset, scores = coefficients[0], coefficients[_FIXED:]
     for start in range(0, out.shape[1], 1024):  # A block of the sum stays in the first-level cache.
         first, second, third = vectors[0, 0, start:], vectors[0, 1, start:], vectors[0, 2, start:]
         for channel in range(3):
             block, base = out[channel, start : start + 1024], np.float32(0 if channel else offset)
-            a, b, c = mixing[channel, 0], mixing[channel, 1], mixing[channel, 2]
+            a, b = _mixing(coefficients, channel, 0), _mixing(coefficients, channel, 1)
+            c = _mixing(coefficients, channel, 2)
             for i in range(len(block)):
                 block[i] = base + a * first[i] + b * second[i] + c * third[i]
             for k in range(len(scores)):

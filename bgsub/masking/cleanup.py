@@ -1,14 +1,14 @@
 """From scores to a mask on the working grid: the thresholds and the clean-up."""
 
-from functools import lru_cache
 from typing import cast
 
 import cv2
 import numpy as np
 
 from bgsub.frames import Mask, Pixels
-from bgsub.imaging.grid import blocks, grown, square
+from bgsub.imaging.morphology import blocks, grown, square
 from bgsub.jit import kernel
+from bgsub.masking.light import TILE
 from bgsub.masking.noise import GUST_STEPS
 from bgsub.masking.parameters import MaskParameters
 from bgsub.masking.score import CERTAIN, CERTAIN_SCORE, HARD, OBJECT, SOFT, STEPS
@@ -16,6 +16,8 @@ from bgsub.masking.shadows import near
 
 # Shadow-coloured parts of an object are kept across gaps of up to this many cells.
 BRIDGE = 13
+
+_Threshold = tuple[float, float]  # The least score, and the factor on the gusts.
 
 
 def patch_scores(score: Mask) -> Mask:
@@ -26,45 +28,46 @@ def patch_scores(score: Mask) -> Mask:
 
 def seeds(patches: Mask, kind: Mask, gusts: Mask, parameters: MaskParameters) -> tuple[Mask, Mask]:
     """The centres of patches above the strong threshold, and certain cells too few for a patch."""
-    strong = _threshold(parameters.strong, parameters.above_gusts, gusts, parameters)
-    return cast("Mask", cv2.compare(patches, strong, cv2.CMP_GT)), blocks(_above(kind, CERTAIN - 1))
+    strong = _threshold(parameters.strong, parameters.above_gusts, parameters)
+    return _exceeding(patches, gusts, strong), blocks(kind, CERTAIN)
+
+
+def busy_window(patches: Mask, small: Mask, parameters: MaskParameters) -> tuple[slice, slice]:
+    """The whole tiles around all that nearly reaches the weak threshold. The rest needs no work."""
+    least, _ = _threshold(parameters.weak, parameters.weak, parameters)
+    left, top, width, height = cv2.boundingRect(_above(patches, least - 1) | small)
+    rows, columns = (
+        slice(max(start // TILE - 1, 0) * TILE, ((start + length) // TILE + 2) * TILE)
+        for start, length in ((top, height), (left, width))
+    )
+    return rows, columns
 
 
 def changed_cells(
     score: Mask, kind: Mask, gusts: Mask, parameters: MaskParameters
 ) -> tuple[Mask, Mask]:
     """The cells above the weak threshold, and the solid ones among them, which are no shadow."""
-    peak = cv2.blur(cv2.dilate(cv2.blur(score, (3, 3)), square(7)), (5, 5))
-    votes, solid = np.empty((2, *score.shape), np.uint8)
-    weak = _threshold(parameters.weak, parameters.weak, gusts, parameters)
-    _vote(score, cast("Mask", peak), kind, weak, parameters.outline, votes, solid)
+    peak = cast("Mask", cv2.blur(grown(cv2.blur(score, (3, 3)), 7), (5, 5)))
+    weak = _threshold(parameters.weak, parameters.weak, parameters)
+    votes = _votes(score, peak, gusts, weak, parameters.outline)
     changed = _above(cv2.GaussianBlur(votes, (5, 5), 0), 127)
-    return changed, cast("Mask", cv2.medianBlur(changed & solid, 3))
+    return changed, cast("Mask", cv2.medianBlur(changed & _no_shadow(score, kind), 3))
 
 
-def _threshold(least: float, times: float, gusts: Mask, parameters: MaskParameters) -> Mask:
-    """A score of `least`, or so many `times` the gusts, but one that certain cells pass.
+def _threshold(least: float, times: float, parameters: MaskParameters) -> _Threshold:
+    """A score of `least`, or so many `times` the gusts.
 
     Scores grow with the sensitivity, which thus divides what lies above the noise itself.
     """
-    return cast("Mask", cv2.LUT(gusts, _table(least, times, parameters.sensitivity - 1)))
-
-
-@lru_cache(maxsize=64)
-def _table(least: float, times: float, more: float) -> Mask:
-    thresholds = np.maximum(
-        (least + more) * STEPS, (times + more) * np.arange(256) * STEPS / GUST_STEPS
-    )
-    return thresholds.round().clip(1, (CERTAIN_SCORE - 1) * STEPS).astype(np.uint8)
+    more = parameters.sensitivity - 1
+    return max(1.0, (least + more) * STEPS), (times + more) * STEPS / GUST_STEPS
 
 
 def without_shadows(changed: Mask, solid: Mask, kind: Mask) -> Mask:
     """The changed cells that belong to an object, given the `solid` ones that certainly do."""
-    bodies = solid.copy()
-    _stack(changed, bodies)
-    bodies = cast("Mask", cv2.morphologyEx(bodies, cv2.MORPH_CLOSE, square(BRIDGE)))
+    bodies = cv2.morphologyEx(_stacked(changed, solid), cv2.MORPH_CLOSE, square(BRIDGE))
     # A soft shadow lies beside what casts it. Far from any such thing, it is a faint object.
-    shaded = near(blocks(solid & _above(kind, OBJECT - 1)))
+    shaded = near(blocks(solid & kind, OBJECT))
     return cast("Mask", changed & (bodies | _above(kind, HARD) & ~shaded))
 
 
@@ -108,35 +111,60 @@ def _fill_holes(mask: Mask, share: float) -> Mask:
 
 
 @kernel
-def _vote(
-    score: Mask, peak: Mask, kind: Mask, weak: Mask, outline: float, votes: Mask, solid: Mask
-) -> None:
-    """Votes reach 128 at the threshold and stop at twice it. `solid` is what can be no shadow."""
-    rows, columns = score.shape
-    for y in range(rows):
-        for x in range(columns):
-            threshold = max(np.float32(weak[y, x]), np.float32(outline) * np.float32(peak[y, x]))
-            vote = np.float32(128) * np.float32(score[y, x]) / threshold
-            votes[y, x] = np.int32(min(vote, np.float32(255)))
-            solid[y, x] = 0 if kind[y, x] == HARD else 255
-        if y < 2 or y >= rows - 2:  # The frame's border closes the outline of what it cuts.
-            continue
-        above, here, below = score[y - 2, 2:], score[y], score[y + 2, 2:]
-        kinds, out = kind[y, 2:], solid[y, 2:]
-        for x in range(columns - 4):
-            # A soft shadow has no edge at which the score halves within two cells.
-            lowest = min(min(above[x], below[x]), min(here[x], here[x + 4]))
-            out[x] = 0 if (lowest > here[x + 2] >> 1) & (kinds[x] == SOFT) else out[x]
+def _at(threshold: _Threshold, gust: int) -> np.float32:
+    """A threshold's score under such gusts. Certain cells always pass it."""
+    level = max(np.float32(threshold[0]), np.float32(threshold[1]) * np.float32(gust))
+    return np.float32(np.rint(min(level, np.float32((CERTAIN_SCORE - 1) * STEPS))))
 
 
 @kernel
-def _stack(changed: Mask, bodies: Mask) -> None:
+def _exceeding(scores: Mask, gusts: Mask, threshold: _Threshold) -> Mask:
+    found = np.empty_like(scores)
+    for y in range(len(found)):
+        for x in range(found.shape[1]):
+            found[y, x] = 255 if np.float32(scores[y, x]) > _at(threshold, gusts[y, x]) else 0
+    return found
+
+
+@kernel
+def _votes(score: Mask, peak: Mask, gusts: Mask, weak: _Threshold, outline: float) -> Mask:
+    """Votes reach 128 at the threshold, and stop at twice it."""
+    votes = np.empty_like(score)
+    for y in range(len(votes)):
+        for x in range(votes.shape[1]):
+            threshold = max(_at(weak, gusts[y, x]), np.float32(outline) * np.float32(peak[y, x]))
+            vote = np.float32(128) * np.float32(score[y, x]) / threshold
+            votes[y, x] = np.int32(min(vote, np.float32(255)))
+    return votes
+
+
+@kernel
+def _no_shadow(score: Mask, kind: Mask) -> Mask:
+    """The cells of another colour than a shadow's, or on a sharper edge than a soft one has."""
+    (rows, columns), solid = score.shape, np.empty_like(score)
+    for y in range(rows):
+        for x in range(columns):
+            solid[y, x] = 0 if kind[y, x] == HARD else 255
+    for y in range(rows - 4):  # The frame's border closes the outline of what it cuts.
+        for x in range(columns - 4):
+            # A soft shadow has no edge at which the score halves within two cells.
+            upright = min(score[y, x + 2], score[y + 4, x + 2])
+            lowest = min(upright, min(score[y + 2, x], score[y + 2, x + 4]))
+            soft = (lowest > np.uint8(score[y + 2, x + 2] >> 1)) & (kind[y + 2, x + 2] == SOFT)
+            solid[y + 2, x + 2] &= 0 if soft else 255
+    return solid
+
+
+@kernel
+def _stacked(changed: Mask, solid: Mask) -> Mask:
     """Add what stands on a body, such as a gray shirt on dark legs. Shadows lie on the ground."""
-    carried = np.zeros(changed.shape[1], np.uint8)
-    for y in range(len(changed) - 1, -1, -1):
+    bodies, carried = np.empty_like(solid), np.zeros(solid.shape[1], np.uint8)
+    for height in range(len(solid)):
+        y = abs(len(solid) - 1 - height)  # LLVM vectorises no loop that it sees going backwards.
         for x in range(len(carried)):
-            carried[x] = changed[y, x] & (carried[x] | bodies[y, x])
-            bodies[y, x] |= carried[x]
+            carried[x] = changed[y, x] & (carried[x] | solid[y, x])
+            bodies[y, x] = solid[y, x] | carried[x]
+    return bodies
 
 
 @kernel

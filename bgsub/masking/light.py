@@ -9,8 +9,9 @@ from typing import cast
 import cv2
 import numpy as np
 
-from bgsub.frames import Floats, Mask
-from bgsub.imaging.grid import PEDESTAL, blocks, labelled, resized, square
+from bgsub.frames import Floats, Mask, Pixels
+from bgsub.imaging.grid import PEDESTAL, resized
+from bgsub.imaging.morphology import blocks, labelled, square
 from bgsub.jit import kernel
 from bgsub.masking.parameters import MaskParameters
 
@@ -77,24 +78,12 @@ def _correlate(luma: Floats, background: Floats, changed: Mask, sums: Floats) ->
 
 def local_gain(luma: Floats, background: Floats, sensitivity: float = 1) -> Floats:
     """How much brighter each tile is lit than in the background's luma."""
-    ratio, kept, misfit = np.empty((3, *tile_shape(luma.shape)), np.float32)
-    _compare_tiles(luma, background, ratio, kept, misfit)
-    textured = (kept > TEXTURE_KEPT).astype(np.float32)
-    # One tile can agree by chance; most of a neighbourhood cannot.
-    known = textured * cv2.blur(textured, (3, 3)) > 0.4
-    same = np.abs(ratio - 1) < SAME_LIGHT / sensitivity
-    # Light spreads over plain surfaces as far as no outline stops it.
+    ratio, kept, misfit = _compare_tiles(luma, background)
+    # Light spreads over plain surfaces as far as no outline stops it. Only passages two tiles wide
+    # count, or it would leak into an object through a weak edge.
     smooth = misfit < (NEW_EDGE / sensitivity) ** 2
-    # Only passages two tiles wide count, or light would leak into an object through a weak edge.
-    wide = blocks(smooth.view(np.uint8))
-    count, areas = labelled(wide, connectivity=4)
-    lit = np.bincount(areas.ravel(), minlength=count) > VAST * areas.size
-    lit[areas[known | same]] = True
-    lit[0] = False
-    known |= lit.take(areas)
-    # A tile that is merely close may hold a corner of a faint object, so it counts as equal.
-    ratio[same & ~known] = 1
-    return _interpolate(ratio, (known | same).astype(np.float32))
+    count, areas = labelled(blocks(smooth.view(np.uint8), 1), connectivity=4)
+    return _interpolated(ratio, _measure_light(ratio, kept, areas, count, SAME_LIGHT / sensitivity))
 
 
 def under_one_light(image: Floats, like: Floats, sensitivity: float) -> Floats:
@@ -107,20 +96,63 @@ def under_one_light(image: Floats, like: Floats, sensitivity: float) -> Floats:
     return cast("Floats", image / resized(gain, like.shape[1:]))
 
 
-def _interpolate(gain: Floats, known: Floats) -> Floats:
-    """Keep `gain` where `known` is 1, and fill the rest from ever wider neighbourhoods."""
-    pairs = cv2.merge([(gain - 1) * known, known])
-    wide = sum(cv2.blur(pairs, (side, side)) * (3 / side) ** 3 for side in (3, 9, 27))
-    change, weight = cv2.split(cast("Floats", wide))
-    return cast("Floats", np.where(known > 0, gain, 1 + change / (weight + 1e-6)))
+@kernel
+def _measure_light(ratio: Floats, kept: Floats, areas: Pixels, count: int, close: float) -> Mask:
+    """Mark with 1 the tiles whose ratio is that of the light. `areas` labels the smooth places."""
+    rows, columns = ratio.shape
+    known, sizes = np.zeros(ratio.shape, np.uint8), np.zeros(count)
+    for y in range(rows):
+        for x in range(columns):
+            # One tile can keep its texture by chance; most of a neighbourhood cannot.
+            textured = 0
+            for i in max(y - 1, 0), y, min(y + 1, rows - 1):
+                for j in max(x - 1, 0), x, min(x + 1, columns - 1):
+                    textured += kept[i, j] > TEXTURE_KEPT
+            known[y, x] = kept[y, x] > TEXTURE_KEPT and textured > 3
+            proven = known[y, x] or abs(ratio[y, x] - 1) < close
+            sizes[areas[y, x]] += areas.size if proven else 1
+    for y in range(rows):
+        for x in range(columns):
+            known[y, x] |= areas[y, x] > 0 and sizes[areas[y, x]] > VAST * areas.size
+            # A merely close tile may hold a corner of a faint object, so it counts as equal.
+            if not known[y, x] and abs(ratio[y, x] - 1) < close:
+                known[y, x], ratio[y, x] = 1, 1
+    return known
 
 
 @kernel
-def _compare_tiles(
-    luma: Floats, background: Floats, ratio: Floats, kept: Floats, misfit: Floats
-) -> None:
+def _interpolated(gain: Floats, known: Mask) -> Floats:
+    """Keep `gain` where it is `known`, and fill in the rest from ever wider neighbourhoods."""
+    rows, columns = gain.shape
+    sums = np.zeros((rows + 1, columns + 1), np.complex128)  # Of changes, and of their number.
+    for y in range(rows):
+        for x in range(columns):
+            own = complex(gain[y, x] - 1, 1) * known[y, x]
+            sums[y + 1, x + 1] = own + sums[y, x + 1] + sums[y + 1, x] - sums[y, x]
+    for y in range(rows):
+        for x in range(columns):
+            if not known[y, x]:
+                total = 1e-6j
+                for reach in 1, 4, 13:
+                    top, bottom = max(y - reach, 0), min(y + reach + 1, rows)
+                    left, right = max(x - reach, 0), min(x + reach + 1, columns)
+                    box = (
+                        sums[bottom, right]
+                        - sums[top, right]
+                        - sums[bottom, left]
+                        + sums[top, left]
+                    )
+                    total += box * (3 / (2 * reach + 1)) ** 3 / ((bottom - top) * (right - left))
+                gain[y, x] = 1 + total.real / total.imag
+    return gain
+
+
+@kernel
+def _compare_tiles(luma: Floats, background: Floats) -> tuple[Floats, Floats, Floats]:
     """Each tile's brightness ratio, and how its gradients match the background's times that."""
     height, width = luma.shape
+    tiles = np.empty((3, -(-height // TILE), -(-width // TILE)), np.float32)
+    ratio, kept, misfit = tiles[0], tiles[1], tiles[2]
     sums = np.empty((5, width), np.float32)
     for row in range(ratio.shape[0]):
         for k in range(5):
@@ -160,3 +192,4 @@ def _compare_tiles(
             kept[row, column] = 2 * gain * ab / (aa + gain * gain * bb + 8 * count)
             brightness = (max(seen, 0.0) + pedestal) / (2 * count)
             misfit[row, column] = (aa - 2 * gain * ab + gain * gain * bb) / count / brightness**2
+    return ratio, kept, misfit

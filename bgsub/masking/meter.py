@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
-from bgsub.imaging.grid import grown, resized, square
+from bgsub.imaging.grid import resized
+from bgsub.imaging.morphology import grown, square
 from bgsub.imaging.pictures import in_type
 from bgsub.jit import kernel
 from bgsub.masking.light import TILE, tile_shape

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import cv2
+import numpy as np
 
 from bgsub.frames import Floats, Mask
 from bgsub.imaging.estimate import Estimate
@@ -83,8 +84,27 @@ class MaskModel:
         seeds, small = cleanup.seeds(patches, kind, noise.gusts, parameters)
         if not cv2.hasNonZero(seeds | small):
             return Cells(seeds, seeds, patches)
-        changed, solid = cleanup.changed_cells(score, kind, noise.gusts, parameters)
-        opaque = ~relit(image[0], background[0], changed, parameters.relit)
+        mask, changed = np.zeros((2, *score.shape), np.uint8)
+        window = cleanup.busy_window(patches, small, parameters)
+        planes = image[0], background[0], score, kind, noise.gusts, seeds, small
+        mask[window], changed[window] = self._objects(
+            *(np.ascontiguousarray(plane[window]) for plane in planes)
+        )
+        return Cells(mask, changed, patches)
+
+    def _objects(
+        self,
+        luma: Floats,
+        background: Floats,
+        score: Mask,
+        kind: Mask,
+        gusts: Mask,
+        seeds: Mask,
+        small: Mask,
+    ) -> tuple[Mask, Mask]:
+        """The objects that grow from the seeds, and the changed cells that they are chosen from."""
+        changed, solid = cleanup.changed_cells(score, kind, gusts, self.parameters)
+        opaque = ~relit(luma, background, changed, self.parameters.relit)
         objects = cleanup.without_shadows(changed & opaque, solid, kind)
         blobs = cleanup.hysteresis(seeds, solid, small & opaque, objects)
-        return Cells(cleanup.close_gaps(blobs, parameters), changed, patches)
+        return cleanup.close_gaps(blobs, self.parameters), changed

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Pixels
-from bgsub.imaging.grid import PEDESTAL, resized, square
+from bgsub.imaging.grid import PEDESTAL, resized
+from bgsub.imaging.morphology import square
 from bgsub.imaging.registration import Pose
 from bgsub.masking.parameters import MaskParameters
 

@@ -1,6 +1,6 @@
 """From a mask of cells to a mask of pixels: exact outlines, and objects smaller than a cell."""
 
-from typing import cast
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,127 +22,165 @@ CLEAR_CONTRAST = 12.0
 # An outline lies at this share of the object's contrast.
 OUTLINE = 0.4
 
+_Speck = tuple[float, float]  # The least contrast of a speck, and the factor on the clutter.
+
+
+class _View(NamedTuple):
+    """A frame and its plate in pixels; they and the background in cells; and the grid's units."""
+
+    plane: Pixels
+    plate: Floats
+    luma: Floats
+    background: Floats
+    plate_luma: Floats
+    factor: int
+    unit: np.float32
+    offset: np.float32
+
 
 def pixel_mask(
     estimate: Estimate, background: Floats, cells: Mask, clutter: Floats, sensitivity: float
 ) -> Mask:
     """The full-size mask of a frame. The other arrays are on the grid, in the frame's pose."""
-    grid, pose = estimate.plate.grid, estimate.pose
-    # What a cell shows, a line two pixels wide through it shows `factor / 2` times as strongly.
-    specks = clutter * (ABOVE_USUAL * max(1, grid.factor / 2) / sensitivity)
-    np.maximum(specks, SPECK_FLOOR / sensitivity, out=specks)
-    mask = np.zeros(estimate.picture.shape, np.uint8)
-    change = cast("Floats", cv2.absdiff(estimate.image[0], background[0]))
-    stirred = _stirred(change, specks, grid.factor)
-    if not (len(stirred) or cv2.hasNonZero(cells)):
-        return mask
-    plane = sharpest_plane(estimate.picture)
-    plate = pose.to_frame(estimate.plate.sharpest, zoom=grid.factor)
-    # A pixel's background is (plate + offset) × gain − offset.
-    gain = (background[0] + PEDESTAL) / np.maximum(
-        pose.to_frame(estimate.plate.image[0]) + PEDESTAL, PEDESTAL
+    grid, pose, mask = (
+        estimate.plate.grid,
+        estimate.pose,
+        np.zeros(estimate.picture.shape, np.uint8),
     )
-    offset, unit = np.float32(PEDESTAL * grid.unit - grid.black), np.float32(grid.unit)
-    pixels = change, plane, plate, gain, offset, grid.factor, unit, mask
-    if cv2.hasNonZero(cells):
-        around = cv2.boxFilter(
-            cells & 1, -1, (3, 3), normalize=False, borderType=cv2.BORDER_REPLICATE
-        )
-        _draw(cells, around, np.flatnonzero(around > 0), *pixels)
-    _find_specks(stirred, specks, *pixels)
+    # What a cell shows, a line two pixels wide through it shows `factor / 2` times as strongly.
+    speck = SPECK_FLOOR / sensitivity, ABOVE_USUAL * max(1, grid.factor / 2) / sensitivity
+    stirred = _stirred(estimate.image[0], background[0], clutter, speck, grid.factor)
+    has_cells = cv2.hasNonZero(cells)
+    if not (len(stirred) or has_cells):
+        return mask
+    view = _View(
+        sharpest_plane(estimate.picture),
+        pose.to_frame(estimate.plate.sharpest, zoom=grid.factor),
+        estimate.image[0],
+        background[0],
+        pose.to_frame(estimate.plate.image[0]),
+        grid.factor,
+        np.float32(grid.unit),
+        np.float32(PEDESTAL * grid.unit - grid.black),
+    )
+    if has_cells:
+        around = cv2.blur(cells, (3, 3), borderType=cv2.BORDER_REPLICATE)
+        _draw(cells, around, view, mask)
+    if len(stirred):
+        _find_specks(stirred, clutter, speck, view, mask)
     return mask
 
 
 @kernel
-def _stirred(change: Floats, specks: Floats, factor: int) -> NDArray[np.intp]:
-    """The cells that may hold a speck: their mean has changed enough for half of one."""
-    rows, columns = specks.shape
-    share, reach = np.float32(min(1, 2 / factor**2)), 2 + 2 // factor
-    found, count = np.empty(rows * columns, np.intp), 0
-    for row in range(rows):
-        some = False
-        for column in range(columns):
-            some |= change[row, column] > share * specks[row, column]
-        for column in range(columns if some else 0):
-            if change[row, column] > share * specks[row, column]:
-                # A shadow's edge or a larger object also stands out, but not on all four sides.
-                busy = np.float32(0)
-                for i in max(row - reach, 0), row, min(row + reach, rows - 1):
-                    for j in max(column - reach, 0), column, min(column + reach, columns - 1):
-                        busy = max(busy, change[i, j] * np.float32(i != row or j != column))
-                found[count] = row * columns + column
-                count += 2 * busy <= specks[row, column]
-    return found[:count]
+def _least(speck: _Speck, clutter: np.float32) -> np.float32:
+    return max(np.float32(speck[0]), np.float32(speck[1]) * clutter)
+
+
+@kernel
+def _gain(background: np.float32, plate: np.float32) -> np.float32:
+    """What lights a cell of the plate as the background."""
+    return np.float32((background + PEDESTAL) / max(plate + PEDESTAL, PEDESTAL))
 
 
 @kernel
 def _error(seen: float, plate: np.float32, gain: np.float32, offset: np.float32) -> np.float32:
+    """A pixel's distance from its background, which is (plate + offset) × gain − offset."""
     return abs(np.float32(seen) + offset - (plate + offset) * gain)
 
 
 @kernel
-def _draw(
-    cells: Mask,
-    around: Pixels,
-    touched: NDArray[np.intp],
-    change: Floats,
-    plane: Pixels,
-    plate: Floats,
-    gain: Floats,
-    offset: np.float32,
-    factor: int,
-    unit: np.float32,
-    mask: Mask,
-) -> None:
+def _stirred(
+    luma: Floats, background: Floats, clutter: Floats, speck: _Speck, factor: int
+) -> NDArray[np.int32]:
+    """The cells that may hold a speck: their mean has changed enough for half of one."""
+    rows, columns = luma.shape
+    share, reach = np.float32(min(1, 2 / factor**2)), 2 + 2 // factor
+    found, count, changed = np.empty(luma.size, np.int32), 0, np.zeros(columns // 8 + 1, np.uint64)
+    flags = changed.view(np.uint8)  # So that eight cells without a change are passed over at once.
+    for y in range(rows):
+        for x in range(columns):
+            flags[x] = abs(luma[y, x] - background[y, x]) > share * _least(speck, clutter[y, x])
+        for eight in range(len(changed)):
+            for x in range(8 * eight, 8 * eight + 8 * (changed[eight] > 0)):
+                if flags[x] and _is_alone(
+                    luma, background, y, x, reach, _least(speck, clutter[y, x])
+                ):
+                    found[count], count = y * columns + x, count + 1
+    return found[:count]
+
+
+@kernel
+def _is_alone(luma: Floats, background: Floats, y: int, x: int, reach: int, least: float) -> bool:
+    """A shadow's edge or a larger object also stands out, but not on all four sides."""
+    for i in y, max(y - reach, 0), min(y + reach, len(luma) - 1):
+        for j in max(x - reach, 0), min(x + reach, luma.shape[1] - 1), x:
+            if 2 * abs(luma[i, j] - background[i, j]) > least and (i != y or j != x):
+                return False
+    return True
+
+
+@kernel
+def _draw(cells: Mask, around: Pixels, view: _View, mask: Mask) -> None:
     """Fill inner cells. On an outline, add the pixels' own evidence to the interpolated mask.
 
-    `around` counts the masked cells in each 3×3, and `touched` lists where that is not 0.
+    `around` is the mean of each 3×3 cells. Unsigned indices are faster.
     """
-    rows, columns = cells.shape
-    height, width = mask.shape
-    for cell in touched:
-        row, column = cell // columns, cell % columns
-        top, left, inside = row * factor, column * factor, around[row, column]
-        contrast = np.float32(0)
-        for i in range(max(row - 1, 0), min(row + 2, rows) if inside < 9 else 0):
-            for j in range(max(column - 1, 0), min(column + 2, columns)):
-                contrast = max(contrast, change[i, j] * np.float32(cells[i, j] > 0))
-        for y in range(top, min(top + factor, height)):
-            down = (y - top + 0.5) / factor - 0.5
-            other_row = min(row + 1, rows - 1) if down > 0 else max(row - 1, 0)
-            for x in range(left, min(left + factor, width)):
-                belief = 1.0
-                if inside < 9:
-                    across = (x - left + 0.5) / factor - 0.5
-                    other = min(column + 1, columns - 1) if across > 0 else max(column - 1, 0)
-                    a, b = abs(across), abs(down)
-                    belief = (1 - b) * ((1 - a) * cells[row, column] + a * cells[row, other])
-                    belief += b * ((1 - a) * cells[other_row, column] + a * cells[other_row, other])
-                    belief = belief / 510 + inside / 18
-                if contrast > CLEAR_CONTRAST:
-                    error = _error(plane[y, x], plate[y, x], gain[row, column], offset)
-                    belief += 0.45 * (min(float(error / (OUTLINE * contrast * unit)), 2.0) - 1)
-                mask[y, x] = 255 if belief > 0.5 else 0
+    plane, plate, luma, background, plate_luma, factor, unit, offset = view
+    (rows, columns), (height, width), one = cells.shape, mask.shape, np.float32(1)
+    # How far each pixel of a cell lies toward the next cell, or if negative toward the one before.
+    toward = np.empty(factor, np.float32)
+    for step in range(factor):
+        toward[step] = (step + 0.5) / factor - 0.5
+    for row in range(rows):
+        touched, top = np.uint8(0), row * factor
+        for column in range(columns):
+            touched = np.uint8(touched | around[row, column])
+        above, below = np.uint64(max(row - 1, 0)), np.uint64(min(row + 1, rows - 1))
+        for column in range(columns if touched else 0):
+            inside = np.float32(around[row, column])
+            left = column * factor
+            for y in range(top, min(top + factor, height) if inside == 255 else 0):
+                for x in range(left, min(left + factor, width)):
+                    mask[np.uint64(y), np.uint64(x)] = 255
+            if inside == 0 or inside == 255:
+                continue
+            before, after = np.uint64(max(column - 1, 0)), np.uint64(min(column + 1, columns - 1))
+            contrast = np.float32(0)
+            for i in above, np.uint64(row), below:
+                for j in before, np.uint64(column), after:
+                    change = abs(luma[i, j] - background[i, j])
+                    contrast = max(contrast, change * np.float32(cells[i, j] > 0))
+            say = np.float32(0.45 * 510 * (contrast > CLEAR_CONTRAST))
+            scale = one / (np.float32(OUTLINE) * max(contrast, one) * unit)
+            gain = _gain(background[row, column], plate_luma[row, column])
+            for down in range(min(factor, height - top)):
+                other, share = below if toward[down] > 0 else above, abs(toward[down])
+                first = _between(cells[row, before], cells[other, before], share)
+                middle = _between(cells[row, column], cells[other, column], share)
+                last = _between(cells[row, after], cells[other, after], share)
+                for across in range(min(factor, width - left)):
+                    at, way = (np.uint64(top + down), np.uint64(left + across)), toward[across]
+                    belief = _between(middle, last if way > 0 else first, abs(way)) + inside
+                    error = _error(plane[at], plate[at], gain, offset)
+                    mask[at] = 255 if belief + say * min(error * scale - one, one) > 255 else 0
+
+
+@kernel
+def _between(start: float, end: float, share: np.float32) -> np.float32:
+    return np.float32(start) + share * (np.float32(end) - np.float32(start))
 
 
 @kernel
 def _find_specks(
-    stirred: NDArray[np.intp],
-    specks: Floats,
-    change: Floats,
-    plane: Pixels,
-    plate: Floats,
-    gain: Floats,
-    offset: np.float32,
-    factor: int,
-    unit: np.float32,
-    mask: Mask,
+    stirred: NDArray[np.int32], clutter: Floats, speck: _Speck, view: _View, mask: Mask
 ) -> None:
     """Mark 2×2 blocks that stand out from calm surroundings. Each touches an even row."""
+    plane, plate, _, background, plate_luma, factor, unit, offset = view
     height, width = mask.shape
     for cell in stirred:
-        row, column = divmod(cell, change.shape[1])
-        lit, least, top = gain[row, column], specks[row, column] * unit, row * factor
+        row, column = divmod(cell, clutter.shape[1])
+        lit, top = _gain(background[row, column], plate_luma[row, column]), row * factor
+        least = _least(speck, clutter[row, column]) * unit
         for y in range(top + top % 2, min(top + factor, height), 2):
             for x in range(column * factor, min(column * factor + factor, width - 1)):
                 if _error(plane[y, x], plate[y, x], lit, offset) <= least:

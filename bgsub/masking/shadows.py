@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
-from bgsub.imaging.grid import PEDESTAL, grown, resized, square
+from bgsub.imaging.grid import PEDESTAL
+from bgsub.imaging.morphology import grown, square
 from bgsub.jit import kernel
 from bgsub.masking.noise import Noise
 from bgsub.masking.score import CERTAIN_SCORE
@@ -33,9 +34,8 @@ DARKER, BRIGHTER = 0.04, 0.2
 
 
 def near(mask: Mask) -> Mask:
-    """The cells that a masked object's shadow could fall on. Worked out at half size, for speed."""
-    halved = cv2.dilate(mask, square(2))[::2, ::2]
-    return resized(cv2.dilate(halved, square(REACH + 1)), mask.shape, cv2.INTER_NEAREST)
+    """The cells that a masked object's shadow could fall on."""
+    return grown(mask, 2 * REACH + 1)
 
 
 def clear_of(mask: Mask, image: Floats, background: Floats, noise: Noise) -> Mask:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import cv2
 
 from bgsub.frames import Frame, Mask, Picture, Source, Yuv
-from bgsub.imaging.grid import grown, resized
+from bgsub.imaging.grid import resized
+from bgsub.imaging.morphology import grown
 from bgsub.imaging.pictures import resize
 from bgsub.imaging.yuv import pad_to_even
 from bgsub.render.display import Display

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Mask, Picture, Pixels
-from bgsub.imaging.grid import grown, labelled, resized
+from bgsub.imaging.grid import resized
+from bgsub.imaging.morphology import grown, labelled
 from bgsub.render.layers import even, halved, miniature, mix, reduced, small_size, window_around
 
 SIDE = 160  # Shadows are sought in cells, of which a square picture has this many each way.

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Mask, Pixels, Separation
-from bgsub.imaging.grid import grown, resized
+from bgsub.imaging.grid import resized
+from bgsub.imaging.morphology import grown
 from bgsub.render.display import Display
 from bgsub.render.layers import Window, miniature, reduced, small_size, window_around
 

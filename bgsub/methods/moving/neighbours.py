@@ -25,7 +25,8 @@ from bgsub.imaging.flow import (
     inverse,
     warp,
 )
-from bgsub.imaging.grid import PEDESTAL, Grid, grown, resized, square
+from bgsub.imaging.grid import PEDESTAL, Grid, resized
+from bgsub.imaging.morphology import grown, square
 from bgsub.imaging.overlays import in_picture, overlaid
 from bgsub.jit import kernel
 from bgsub.masking.noise import Noise

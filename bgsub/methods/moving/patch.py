@@ -13,7 +13,8 @@ import numpy as np
 from bgsub.frames import Floats, Mask, Picture, Pixels
 from bgsub.imaging.estimate import Estimate
 from bgsub.imaging.flow import Homography, rescaled, shifted, warp
-from bgsub.imaging.grid import Grid, computable, grown, resized, square
+from bgsub.imaging.grid import Grid, computable, resized
+from bgsub.imaging.morphology import grown, square
 from bgsub.imaging.pictures import in_type
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL

@@ -20,7 +20,8 @@ from bgsub.imaging.flow import (
     shifted,
     warp,
 )
-from bgsub.imaging.grid import Grid, square
+from bgsub.imaging.grid import Grid
+from bgsub.imaging.morphology import square
 from bgsub.imaging.overlays import in_picture
 from bgsub.imaging.sampling import Sampler
 

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from bgsub.frames import Floats, Mask
-from bgsub.imaging.grid import grown, labelled
+from bgsub.imaging.morphology import grown, labelled
 
 # A step is abrupt if it is this share of a cell's whole range, and at least these levels.
 ABRUPT, SMALLEST_STEP = 0.5, 8.0

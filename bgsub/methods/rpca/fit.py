@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Picture
-from bgsub.imaging.grid import GRAY, Grid, colourfulness, grown, resized
+from bgsub.imaging.grid import GRAY, Grid, colourfulness, resized
+from bgsub.imaging.morphology import grown
 from bgsub.imaging.pictures import median
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL, Pose, Registrar

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Floats
-from bgsub.imaging.grid import grown, square
+from bgsub.imaging.morphology import grown, square
 from bgsub.jit import kernel
 from bgsub.masking.light import TILE, tile_shape
 

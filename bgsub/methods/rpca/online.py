@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Frame, Mask, Picture
 from bgsub.imaging.flow import Flow, as_bytes, distance
-from bgsub.imaging.grid import GRAY, Grid, colourfulness, grown
+from bgsub.imaging.grid import GRAY, Grid, colourfulness
+from bgsub.imaging.morphology import grown
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL, Pose, Registrar
 from bgsub.lowrank.subspace import Subspace

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
-from bgsub.imaging.grid import grown, labelled, square
+from bgsub.imaging.morphology import grown, labelled, square
 from bgsub.jit import kernel
 
 # A ghost has less than this share of the background's outline, and changes from frame to frame

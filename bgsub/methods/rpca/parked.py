@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from bgsub.frames import Floats, Mask, Picture
-from bgsub.imaging.grid import grown, labelled
+from bgsub.imaging.morphology import grown, labelled
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import Pose
 
