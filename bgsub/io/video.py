@@ -69,7 +69,6 @@ class VideoWriter:
         self._rate = Fraction(min(max(fps, 1e-3), 1e6)).limit_denominator(1001)
         ticks = self._rate.numerator * math.ceil(TICKS_PER_SECOND / self._rate.numerator)
         self._tick = Fraction(1, ticks)
-        self._options = dict(encoding.options)
         muxing = {"movflags": "faststart"}
         if survive_kill:
             muxing = {"movflags": "hybrid_fragmented", "flush_packets": "1"}
@@ -140,7 +139,7 @@ class VideoWriter:
         codec.width, codec.height = frame.width, frame.height
         codec.pix_fmt = self._encoding.pixel_format
         codec.time_base = self._tick
-        codec.options = self._options
+        codec.options = {**self._encoding.options}
         codec.max_b_frames = 0
         codec.colorspace, codec.color_range = _MATRIX_CODES[yuv.matrix], 2 if yuv.full_range else 1
         codec.color_primaries, codec.color_trc = yuv.primaries, yuv.transfer

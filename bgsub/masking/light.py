@@ -105,8 +105,8 @@ def _measure_light(ratio: Floats, kept: Floats, areas: Pixels, count: int, close
         for x in range(columns):
             # One tile can keep its texture by chance; most of a neighbourhood cannot.
             textured = 0
-            for i in max(y - 1, 0), y, min(y + 1, rows - 1):
-                for j in max(x - 1, 0), x, min(x + 1, columns - 1):
+            for i in _with_neighbours(y, rows):
+                for j in _with_neighbours(x, columns):
                     textured += kept[i, j] > TEXTURE_KEPT
             known[y, x] = kept[y, x] > TEXTURE_KEPT and textured > 3
             proven = known[y, x] or abs(ratio[y, x] - 1) < close
@@ -118,6 +118,13 @@ def _measure_light(ratio: Floats, kept: Floats, areas: Pixels, count: int, close
             if not known[y, x] and abs(ratio[y, x] - 1) < close:
                 known[y, x], ratio[y, x] = 1, 1
     return known
+
+
+@kernel
+def _with_neighbours(place: int, count: int) -> tuple[int, int, int]:
+    """A place in a row and the two beside it. At an end, the inner one counts twice."""
+    before, after = max(place - 1, 0), min(place + 1, count - 1)
+    return before if place else after, place, after if after > place else before
 
 
 @kernel
