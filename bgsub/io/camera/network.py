@@ -132,7 +132,7 @@ class Network(Link):
         for packet in container.demux():
             if time.monotonic() - since >= self._timeout:
                 raise stalled(self._timeout)
-            if packet.stream.index == stream.index:
+            if packet.stream is stream:
                 yield packet
                 since = time.monotonic()
 

@@ -67,7 +67,7 @@ class LiveClips(Output):
         self._clip, peak = None, max(0, event.peak_time - self._zero - 1e-4)
         with av.open(f"file:{path.absolute()}") as clip:
             clip.seek(round(peak * av.time_base))
-            frame = next(frame for frame in clip.decode(video=0) if frame.time >= peak)
+            frame = next(each for each in clip.decode(video=0) if (each.time or 0) >= peak)
             write_thumbnail(path, Picture((frame.to_ndarray(format="rgb24"),)), event)
 
     def close(self) -> None:
