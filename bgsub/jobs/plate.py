@@ -16,7 +16,7 @@ PLATE_FRAMES = 200  # The plate is fitted on about this many.
 def write_full_size_plate(writer: OutputWriter, frames: int, observer: Observer) -> None:
     """Separate some of the input's `frames` again, at full size, for their backgrounds."""
     # The other methods hold every frame, which is why they are run at a smaller scale.
-    options = replace(writer.options, scale=1, method="rpca")
+    options = replace(writer.options, scale=1, method="rpca", lam=None)
     thinned = _Thinned(open_footage(writer.source, options), max(1, frames // PLATE_FRAMES))
     plate = PlateImage(writer.path("plate"), writer.display)
     with closing(separations(thinned, options, None, Observer())) as stream:
