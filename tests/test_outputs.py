@@ -1,5 +1,7 @@
 """Each --write output, from footage whose answer is known."""
 
+from functools import partial
+
 import av
 import cv2
 import numpy as np
@@ -118,6 +120,24 @@ def test_objects_and_the_plate_are_in_the_pixels_of_the_input(tmp_path, scale):
         assert int(row["area"]) == pytest.approx(SIDE**2, rel=0.25)
     plate = cv2.imread(folder / "plate.png")[..., ::-1]
     assert np.abs(plate - square.backdrop()).max() < 8
+
+
+def test_a_scaled_run_of_pcp_with_a_lambda_gets_its_plate(tmp_path):
+    options = {"method": "pcp", "lam": 0.02, "scale": 0.25}
+    folder = bgsub.run(FRAMES, tmp_path, write="plate", **options).folder
+    assert np.abs(cv2.imread(folder / "plate.png")[..., ::-1] - square.backdrop()).max() < 8
+
+
+def test_an_exact_plate_is_made_again_if_missing_and_kept_if_edited(tmp_path):
+    run = partial(bgsub.run, FRAMES[:4].astype(np.float32), tmp_path, write="plate")
+    exact = run().folder / "plate.tif"
+    exact.unlink()
+    assert not run().up_to_date
+    exact.write_bytes(edited := exact.read_bytes() + b"retouched")
+    exact.with_suffix(".png").unlink()
+    with pytest.raises(bgsub.BgsubError, match="has changed since"):
+        run()
+    assert exact.read_bytes() == edited
 
 
 def test_colour_stacks_add_up_to_the_input(folder, separations):

@@ -126,9 +126,12 @@ def run_into(
         timings = {"seconds": round(seconds, 3), "frames_per_second": round(rate, 1)}
         return {"path": str(location(source) or ""), **findings, "timings": timings}
 
+    folder, outputs = ResultFolder(path), {name: OUTPUTS[name] for name in write}
+    if "plate" in write and path / "plate.tif" in folder.own_files("plate.tif"):
+        outputs["plate"] += ("plate.tif",)  # Only signed and float footage has one.
     return update(
-        ResultFolder(path),
-        {name: OUTPUTS[name] for name in write},
+        folder,
+        outputs,
         make,
         footage=footage,
         settings=describe(options),
