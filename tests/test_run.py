@@ -124,6 +124,14 @@ def test_an_assumed_rate_is_said_and_a_given_one_is_used(fps, duration):
     assert ["assume 25" in each for each in summary["notices"]] == [True] * (fps is None)
 
 
+@pytest.mark.parametrize(
+    "job", [partial(bgsub.run, method="pca", write="events"), partial(bgsub.compare, methods="pca")]
+)
+def test_options_mean_the_same_however_they_are_typed(job):
+    job(FRAMES[:4], fps=np.int64(10), scale=np.float32(0.5), rank=np.int64(1), start="0s")
+    assert job(FRAMES[:4], fps=10.0, scale=0.5, rank=1).up_to_date
+
+
 def test_a_terminal_gets_a_bar_and_notices_are_shown_and_kept(tmp_path, monkeypatch):
     def announcing(source, settings, observer, **options):
         observer.notice("a cut at 1.0 s")

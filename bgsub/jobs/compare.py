@@ -19,7 +19,7 @@ from bgsub.jobs.comparison import DEFAULT_METHODS, parse_methods
 from bgsub.jobs.comparison.clip import Clip, read_clip
 from bgsub.jobs.comparison.labels import check_truth, read_labels
 from bgsub.jobs.comparison.trial import Facts, Trial, overlap
-from bgsub.jobs.identity import describe_span, describe_tuning, truth_fingerprint
+from bgsub.jobs.identity import describe, truth_fingerprint
 from bgsub.jobs.inputs import result_name, title
 from bgsub.jobs.options import Options
 from bgsub.jobs.separate import Input, open_footage, repeatable
@@ -78,6 +78,7 @@ def compare(
     """
     began, source, names = time.perf_counter(), repeatable(source), parse_methods(methods)
     check_tuning(names, rank=rank, lam=lam)
+    rank, lam = None if rank is None else int(rank), lam and float(lam)
     options, log = Options.among(locals() | {"rank": None, "lam": None}), NoticeLog(observer)
     footage = open_footage(source, options)
     known = None if truth is None else Truth(truth)
@@ -112,14 +113,11 @@ def compare(
         write_report(drafts, facts, gallery, clip.held, trial.components, log.progress)
         return facts | {"timings": {"seconds": round(time.perf_counter() - began, 3)}}
 
+    described = describe(options) | {"rank": rank, "lam": lam, "scale": scale and options.scale}
     settings = {
         "methods": list(names),
-        **describe_tuning(rank, lam),
-        "gray": bool(gray),
-        "scale": scale and float(scale),
-        "fps": fps and float(fps),
-        **describe_span(start, end),
-        "truth": known and truth_fingerprint(known),
+        **{key: described[key] for key in ("rank", "lam", "gray", "scale", "fps", "start", "end")},
+        "truth": known and truth_fingerprint(known, known.paths),
     }
     folder = ResultFolder(Path(output) / result_name(source), SUMMARY)
     return update(

@@ -2,16 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bgsub.io.sources import Footage, Position, open_source
 from bgsub.io.sources.files import StrPath
 from bgsub.jobs.options import BLUR, Options, Region, parse_pixel_size
-
-if TYPE_CHECKING:
-    from bgsub.io.truth import Truth
 
 HEAD_BYTES = 1 << 16  # Of the first file, to tell apart files that share a name, size and date.
 
@@ -30,18 +27,13 @@ def fingerprint(footage: Footage) -> str:
 
 def describe(options: Options) -> dict[str, Any]:
     """The options as summary.json holds them: equal exactly when they mean the same."""
-    numbers = "scale", "sensitivity", "min_area", "min_event", "merge_gap"
     shared = {name: value for name, value in vars(options).items() if name != "backdrop"}
     return shared | {
-        **describe_tuning(options.rank, options.lam),
-        "gray": bool(options.gray),
-        "fps": options.fps and float(options.fps),
-        **{name: float(getattr(options, name)) for name in numbers},
-        **describe_span(options.start, options.end),
+        "start": str(Position.parse(options.start or 0)),
+        "end": None if options.end is None else str(Position.parse(options.end)),
         "regions": [_describe_region(region) for region in options.regions],
         "exclude": [_describe_region(region) for region in options.exclude],
         "reference": None if options.reference is None else _describe_file(options.reference),
-        "count": options.count and int(options.count),
         "zones": {name: _describe_region(zone) for name, zone in options.zones.items()},
         "pixel_size": options.pixel_size and list(parse_pixel_size(options.pixel_size)),
     }
@@ -54,22 +46,9 @@ def describe_outputs(options: Options) -> dict[str, Any]:
     return {"replaced": {"backdrop": described}}
 
 
-def describe_span(start: str | float | None, end: str | float | None) -> dict[str, str | None]:
-    """--start and --end, in one form however they were typed."""
-    return {
-        "start": str(Position.parse(start or 0)),
-        "end": None if end is None else str(Position.parse(end)),
-    }
-
-
-def describe_tuning(rank: int | None, lam: float | None) -> dict[str, float | None]:
-    """--rank and --lam, as plain numbers."""
-    return {"rank": None if rank is None else int(rank), "lam": lam and float(lam)}
-
-
-def truth_fingerprint(truth: "Truth") -> str:
+def truth_fingerprint(indices: Iterable[int], paths: Sequence[Path]) -> str:
     """Changes whenever the labels do, or the frames that they belong to."""
-    return hashlib.sha256(f"{list(truth)} {_of_files(truth.paths)}".encode()).hexdigest()[:32]
+    return hashlib.sha256(f"{list(indices)} {_of_files(paths)}".encode()).hexdigest()[:32]
 
 
 def _describe_region(region: Region) -> object:

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -15,6 +15,7 @@ from bgsub.engine.settings import METHODS, Method, Settings, check_tuning
 from bgsub.errors import InputError
 from bgsub.io.camera.address import mistaken_address
 from bgsub.io.sources.files import StrPath
+from bgsub.io.sources.position import Position
 from bgsub.masking.parameters import MaskParameters
 
 Name = TypeVar("Name", bound=str)
@@ -91,17 +92,23 @@ class Options:
         for name in ("min_area", "min_event", "merge_gap"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be 0 or more, not {getattr(self, name)}")
-        for name in ("regions", "exclude"):
-            given = getattr(self, name)
-            if isinstance(given, str | PathLike) or any(isinstance(x, Real) for x in given):
-                given = [given]
-            object.__setattr__(self, name, tuple(map(parse_region, given)))
         if self.count is not None and not (isinstance(self.count, Integral) and self.count > 0):
             raise InputError(f"count must be a whole number above 0, not {self.count!r}")
-        object.__setattr__(self, "zones", parse_zones(self.zones))
         parse_pixel_size(self.pixel_size)
-        if self.backdrop is not None:
-            object.__setattr__(self, "backdrop", parse_backdrop(self.backdrop))
+        # Each value gets one plain form, which JSON can hold and which tells equal settings.
+        forms: dict[Callable[[Any], object], tuple[str, ...]] = {
+            float: ("lam", "scale", "fps", "sensitivity", "min_area", "min_event", "merge_gap"),
+            int: ("rank", "count"),
+            bool: ("gray",),
+            lambda place: Position.parse(place).value: ("start", "end"),
+            _parse_regions: ("regions", "exclude"),
+            parse_zones: ("zones",),
+            parse_backdrop: ("backdrop",),
+        }
+        for convert, names in forms.items():
+            for name in names:
+                if (value := getattr(self, name)) is not None:
+                    object.__setattr__(self, name, convert(value))
 
     @property
     def implied_outputs(self) -> list[str]:
@@ -215,6 +222,12 @@ def parse_backdrop(backdrop: StrPath) -> str | Path:
             'give blur, a colour such as green or "#00b140", or the path of an image or a video'
         )
     return Path(name).absolute()
+
+
+def _parse_regions(given: Any) -> tuple[Region, ...]:
+    """A list of regions, or one region on its own."""
+    is_one = isinstance(given, str | PathLike) or any(isinstance(x, Real) for x in given)
+    return tuple(map(parse_region, [given] if is_one else given))
 
 
 def _numbers(region: str | Sequence[float] | Sequence[Sequence[float]]) -> tuple[float, ...]:
