@@ -20,13 +20,10 @@ from bgsub.cli import compare, live, run, score
 from bgsub.cli.console import FAILED, INTERRUPTED, warn
 from bgsub.errors import BgsubError
 from bgsub.io.camera.address import without_secrets
+from bgsub.jobs.cores import share_cores
+from bgsub.threads import budget
 
-COMMANDS = {
-    "run": run,
-    "live": live,
-    "compare": compare,
-    "score": score,
-}
+COMMANDS = {"run": run, "live": live, "compare": compare, "score": score}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,6 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name can be any bytes.
     words = sys.argv[1:] if arguments is None else arguments
     args = _parser().parse_args([match for word in words for match in _expand_glob(word)])
+    share_cores(budget())
     atexit.register(gc.freeze)  # Skips a slow garbage collection of numba's objects at exit.
     on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

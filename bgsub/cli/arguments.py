@@ -3,8 +3,9 @@
 import argparse
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from bgsub.errors import InputError
 from bgsub.io.sources import Position
@@ -18,8 +19,6 @@ from bgsub.jobs.options import (
     parse_region,
     parse_zones,
 )
-
-T = TypeVar("T")
 
 
 def add_output(parser: argparse.ArgumentParser, *, overwrite: bool = True) -> None:
@@ -36,7 +35,7 @@ def add_output(parser: argparse.ArgumentParser, *, overwrite: bool = True) -> No
 def add_write(parser: argparse.ArgumentParser) -> None:
     """--write and --backdrop."""
     parser.add_argument(
-        "--write", type=checked(parse_outputs), action="extend", metavar="NAME,...",
+        "--write", type=checked(parse_outputs), action="append", metavar="NAME,...",
         help=f"any of {', '.join(OUTPUTS)} (default: {','.join(DEFAULT_OUTPUTS)})",
     )  # fmt: skip
     parser.add_argument(
@@ -47,18 +46,16 @@ def add_write(parser: argparse.ArgumentParser) -> None:
 
 def add_timing(add_argument: Callable[..., object]) -> None:
     """--start, --end and --fps."""
-    place = checked(lambda text: Position.parse(text).value)
+    place = checked(Position.parse)
     add_argument(
         "--start", type=place, metavar="TIME",
         help="begin at a frame (90, counted from 0) or a time (12.5s, 01:30)",
     )  # fmt: skip
     add_argument("--end", type=place, metavar="TIME", help="stop before this frame or time")
     add_argument(
-        "--fps",
-        type=positive,
-        metavar="N",
+        "--fps", type=positive, metavar="N",
         help="frames a second (default: the footage's own, or else 25)",
-    )
+    )  # fmt: skip
 
 
 def add_finding(add: Callable[..., object]) -> None:
@@ -86,9 +83,9 @@ def add_tracking(parser: argparse.ArgumentParser) -> None:
     # fmt: off
     add = parser.add_argument_group("tracks (each of these also writes them)").add_argument
     add("--count", type=whole, metavar="N", help="there are N animals: give exactly N tracks")
-    add("--zone", type=valid(parse_zones), action="append", dest="zones", metavar="NAME=R",
+    add("--zone", type=checked(parse_zones), action="append", dest="zones", metavar="NAME=R",
         help="add up each track's time in a region, and its entries; repeatable")
-    add("--pixel-size", type=valid(parse_pixel_size), metavar="LENGTH",
+    add("--pixel-size", type=checked(parse_pixel_size), metavar="LENGTH",
         help="for real units: 0.8mm, or 40cm/500 if 500 pixels are 40 cm")
     # fmt: on
 
@@ -105,26 +102,17 @@ def add_tuning(add_argument: Callable[..., object]) -> None:
     )  # fmt: skip
 
 
-def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
-    """An argument type whose InputError is reported, in its own words, as wrong usage."""
+def checked(parse: Callable[[str], object]) -> Callable[[str], str]:
+    """An argument type that stays text for the job to parse. A bad one is wrong usage."""
 
-    def convert(text: str) -> T:
+    def check(text: str) -> str:
         try:
-            return parse(text)
+            parse(text)
         except InputError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
-
-    return convert
-
-
-def valid(parse: Callable[[str], object]) -> Callable[[str], str]:
-    """As `checked`, for an argument that stays text."""
-
-    def keep(text: str) -> str:
-        parse(text)
         return text
 
-    return checked(keep)
+    return check
 
 
 def path(text: str) -> Path:
@@ -134,31 +122,14 @@ def path(text: str) -> Path:
     return Path(text)
 
 
-def positive(text: str) -> float:
-    """A number above 0."""
-    return _number(text, "a number above 0", lambda value: value > 0)
+def _number(kind: type, wanted: str, accept: Callable[[float], bool], text: str) -> object:
+    with suppress(ValueError):
+        if math.isfinite(value := float(text)) and value == kind(value) and accept(value):
+            return kind(value)
+    raise argparse.ArgumentTypeError(f"expected {wanted}, not {text!r}")
 
 
-def not_negative(text: str) -> float:
-    """A number from 0 up."""
-    return _number(text, "a number, 0 or more", lambda value: value >= 0)
-
-
-def whole(text: str) -> int:
-    """A whole number from 1 up."""
-    return int(_number(text, "a whole number above 0", lambda value: value >= 1 and value % 1 == 0))
-
-
-def natural(text: str) -> int:
-    """A whole number from 0 up."""
-    return int(_number(text, "a whole number, 0 or more", lambda n: n >= 0 and n % 1 == 0))
-
-
-def _number(text: str, wanted: str, accept: Callable[[float], bool]) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not (math.isfinite(value) and accept(value)):
-        raise argparse.ArgumentTypeError(f"expected {wanted}, not {text!r}")
-    return value
+positive = partial(_number, float, "a number above 0", lambda n: n > 0)
+not_negative = partial(_number, float, "a number, 0 or more", lambda n: n >= 0)
+whole = partial(_number, int, "a whole number above 0", lambda n: n > 0)
+natural = partial(_number, int, "a whole number, 0 or more", lambda n: n >= 0)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 
-from bgsub.cli.console import DAMAGED, DONE, FAILED, Progress, counted, say, say_table
+from bgsub.cli.console import DAMAGED, DONE, FAILED, Progress, plural, say, say_table
 from bgsub.jobs.batch import COLUMNS, EVENTS, PAGE, TABLE, run_batch
 from bgsub.jobs.inputs import Paths, label
 from bgsub.jobs.options import Options
@@ -43,7 +43,7 @@ def execute_batch(
     if not args.quiet:
         say_table(COLUMNS[:-1], (outcomes[source].row()[:-1] for source in inputs))
         totals = ", ".join(f"{number} {status}" for status, number in tally.most_common())
-        say(f"{counted(len(inputs), 'input')}: {totals}. Table in {args.output / TABLE}")
+        say(f"{plural(len(inputs), 'input')}: {totals}. Table in {args.output / TABLE}")
         if "events" in write:
             page = f". Open {args.output / PAGE}" if "review" in write else ""
             say(f"All events are in {args.output / EVENTS}{page}")

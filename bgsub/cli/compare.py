@@ -2,17 +2,12 @@
 
 import argparse
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from bgsub.cli.arguments import add_output, add_timing, add_tuning, checked, path, positive
-from bgsub.cli.console import DAMAGED, DONE, Progress, say, say_table, warn
+from bgsub.cli.console import Progress, exit_status, say, say_table
 from bgsub.engine.settings import METHODS
-from bgsub.jobs.comparison import DEFAULT_METHODS, parse_methods
-from bgsub.jobs.cores import share_cores
-from bgsub.threads import budget
-
-if TYPE_CHECKING:
-    from bgsub.io.results import Result
+from bgsub.io.results import Result
+from bgsub.jobs.options import DEFAULT_METHODS, parse_methods
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output(parser)
     add("--truth", type=path, metavar="FOLDER",
         help="a scene's folder or its groundtruth/: adds scores, curves and error maps")
-    add("--methods", type=checked(parse_methods), action="extend", metavar="NAME,...",
+    add("--methods", type=checked(parse_methods), action="append", metavar="NAME,...",
         help=f"any of {', '.join(METHODS)} (default: {','.join(DEFAULT_METHODS)})")
     add_tuning(add)
 
@@ -36,7 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    share_cores(budget())
     from bgsub.jobs.compare import compare
 
     names = "truth", "rank", "lam", "gray", "scale", "fps", "start", "end", "overwrite"
@@ -46,13 +40,10 @@ def execute(args: argparse.Namespace) -> int:
         result = compare(args.input, args.output, methods=methods, observer=progress, **options)
     if not args.quiet:
         _report(result)
-    if result.summary["complete"]:
-        return DONE
-    warn(f"{args.input}: {result.summary['damage']}")
-    return DAMAGED
+    return exit_status(result.summary, f"{args.input}: ")
 
 
-def _report(result: "Result") -> None:
+def _report(result: Result) -> None:
     from bgsub.io.report.verdict import model_table, reduction, score_table
 
     facts = result.summary

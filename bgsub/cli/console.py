@@ -35,19 +35,19 @@ def say_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def say_motion(summary: Mapping[str, Any]) -> None:
     """Print how much of a result has motion in it."""
     if moving := summary["frames_with_motion"]:
-        events = counted(summary["events"], "event")
-        say(f"Motion in {counted(moving, 'frame')} ({moving / summary['frames']:.0%}), {events}")
+        events = plural(summary["events"], "event")
+        say(f"Motion in {plural(moving, 'frame')} ({moving / summary['frames']:.0%}), {events}")
     elif showing := summary.get("frames_with_foreground"):
-        say(f"Nothing moves from its place; there is foreground in {counted(showing, 'frame')}")
+        say(f"Nothing moves from its place; there is foreground in {plural(showing, 'frame')}")
     else:
         say("Nothing moves")
 
 
-def exit_status(summary: Mapping[str, Any]) -> int:
-    """How a command with this result exits. Says what was lost, if anything."""
+def exit_status(summary: Mapping[str, Any], prefix: str = "") -> int:
+    """How a command with this result exits. Says what was lost, if anything, after `prefix`."""
     if summary["complete"]:
         return DONE
-    warn(summary["damage"])
+    warn(prefix + summary["damage"])
     return DAMAGED
 
 
@@ -56,7 +56,7 @@ def file_names(summary: Mapping[str, Any]) -> str:
     return ", ".join(name for name in summary["files"] if "/" not in name[:-1])
 
 
-def counted(number: int, noun: str) -> str:
+def plural(number: int, noun: str) -> str:
     """A number with its noun, as in 1 event or 2 events."""
     return f"{number} {noun}{'s' * (number != 1)}"
 

@@ -20,15 +20,13 @@ from bgsub.cli.arguments import (
     not_negative,
     positive,
 )
-from bgsub.cli.console import Progress, counted, exit_status, file_names, say, say_motion
+from bgsub.cli.console import Progress, exit_status, file_names, plural, say, say_motion
 from bgsub.errors import InputError
 from bgsub.io.camera.address import parse_address
-from bgsub.jobs.cores import share_cores
+from bgsub.io.results import Result
 from bgsub.jobs.options import DEFAULT_OUTPUTS, Options, parse_outputs
-from bgsub.threads import budget
 
 if TYPE_CHECKING:
-    from bgsub.io.results import Result
     from bgsub.jobs.live import Recording
 
 _BEFORE = 2.0  # Seconds of a clip before its event. More show more of how it came about.
@@ -74,7 +72,6 @@ def execute(args: argparse.Namespace) -> int:
     quiet = args.quiet or args.json
     if args.countdown and args.reference:
         raise InputError("--countdown and --reference both give the empty room; choose one")
-    share_cores(budget())
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # We say why a camera fails to open.
     from bgsub.io.camera.camera import Camera, connect
     from bgsub.jobs.live import Recording, warm_up
@@ -169,11 +166,11 @@ def _on_signals(stop: Callable[[], None]) -> Generator[None, None, None]:
             signal.signal(number, handler)
 
 
-def _report(result: "Result") -> None:
+def _report(result: Result) -> None:
     summary = result.summary
-    outages = f", {counted(len(summary['outages']), 'outage')}" if summary["outages"] else ""
+    outages = f", {plural(len(summary['outages']), 'outage')}" if summary["outages"] else ""
     say(
-        f"{summary['input']}: {counted(summary['frames'], 'frame')} in {summary['duration']:.1f} s "
+        f"{summary['input']}: {plural(summary['frames'], 'frame')} in {summary['duration']:.1f} s "
         f"({summary['timings']['frames_per_second']:.1f} a second), "
         f"{summary['dropped']} dropped{outages}"
     )

@@ -3,7 +3,6 @@
 import argparse
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bgsub.cli.arguments import (
     add_finding,
@@ -18,16 +17,8 @@ from bgsub.cli.arguments import (
 )
 from bgsub.cli.console import Progress, exit_status, file_names, say, say_motion
 from bgsub.engine.settings import METHODS
-from bgsub.jobs.cores import share_cores
-from bgsub.jobs.options import (
-    DEFAULT_OUTPUTS,
-    Options,
-    parse_outputs,
-)
-from bgsub.threads import budget
-
-if TYPE_CHECKING:
-    from bgsub.io.results import Result
+from bgsub.io.results import Result
+from bgsub.jobs.options import DEFAULT_OUTPUTS, Options, parse_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,9 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from bgsub.jobs.inputs import find_inputs, result_folders
 
-    share_cores(budget())
     options = Options.among(vars(args))
-    write = DEFAULT_OUTPUTS if args.write is None else parse_outputs(args.write)
+    write = parse_outputs(args.write or DEFAULT_OUTPUTS)
     inputs = find_inputs(args.inputs)
     is_folder_of_videos = isinstance(inputs[0], Path) and inputs[0] not in args.inputs
     if len(inputs) > 1 or is_folder_of_videos or args.scheduler:
@@ -79,7 +69,7 @@ def execute(args: argparse.Namespace) -> int:
     return exit_status(result.summary)
 
 
-def _report(result: "Result") -> None:
+def _report(result: Result) -> None:
     summary, timings = result.summary, result.summary["timings"]
     say("{input}: {frames} frames, {width}x{height}, {duration:.1f} s".format_map(summary))
     say_motion(summary)

@@ -15,13 +15,12 @@ from bgsub.io.results import Result, ResultFolder
 from bgsub.io.sources import Footage
 from bgsub.io.sources.files import StrPath
 from bgsub.io.truth import Truth
-from bgsub.jobs.comparison import DEFAULT_METHODS, parse_methods
 from bgsub.jobs.comparison.clip import Clip, read_clip
 from bgsub.jobs.comparison.labels import check_truth, read_labels
 from bgsub.jobs.comparison.trial import Facts, Trial, overlap
 from bgsub.jobs.identity import describe, truth_fingerprint
 from bgsub.jobs.inputs import result_name, title
-from bgsub.jobs.options import Options
+from bgsub.jobs.options import DEFAULT_METHODS, Options, parse_methods
 from bgsub.jobs.separate import Input, open_footage, repeatable
 from bgsub.jobs.update import update
 from bgsub.render.comparison import Gallery

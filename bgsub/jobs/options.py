@@ -42,6 +42,7 @@ OUTPUTS = {
     "regions": ("regions.png",),
 }
 DEFAULT_OUTPUTS = ("background", "mask", "side-by-side")
+DEFAULT_METHODS = METHODS[:3]  # Those that `compare` runs.
 BLUR = "blur"  # The default backdrop: the scene itself, out of focus.
 
 
@@ -136,13 +137,22 @@ class Options:
 
 def parse_outputs(names: str | Iterable[str]) -> tuple[str, ...]:
     """The names that --write was given, and those that the review page links to."""
-    chosen = parse_names(names, OUTPUTS, "output")
+    chosen = _parse_names(names, OUTPUTS, "output")
     return tuple(dict.fromkeys((*chosen, "events", "clips"))) if "review" in chosen else chosen
 
 
-def parse_names(names: str | Iterable[str], known: Collection[Name], kind: str) -> tuple[Name, ...]:
-    """The known names in a list, or in a text with commas, each once."""
-    given = (name.strip() for name in (names.split(",") if isinstance(names, str) else names))
+def parse_methods(names: str | Iterable[str]) -> tuple[Method, ...]:
+    """The names that --methods was given."""
+    if chosen := _parse_names(names, METHODS, "method"):
+        return chosen
+    raise InputError(f"no method is named; choose from {', '.join(METHODS)}")
+
+
+def _parse_names(
+    names: str | Iterable[str], known: Collection[Name], kind: str
+) -> tuple[Name, ...]:
+    """The known names in a text with commas, or in several such texts, each once."""
+    given = map(str.strip, (names if isinstance(names, str) else ",".join(names)).split(","))
     chosen = tuple(dict.fromkeys(name.lower().replace("_", "-") for name in given if name))
     for name in chosen:
         if name not in known:
