@@ -78,6 +78,6 @@ from bgsub.io.sources import Position, is_image, is_video, natural_key
 assert "numpy" not in sys.modules
 from bgsub.io.sources import open_source
 open_source(sys.modules["numpy"].zeros((2, 4, 4)))
-assert not {"av", "tifffile", "imageio", "PIL", "numba"} & set(sys.modules)
+assert not {"av", "tifffile", "PIL", "numba"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -11,6 +11,7 @@ from typing import cast
 
 import av
 from av.container import InputContainer
+from av.filter import Graph
 
 from bgsub.errors import InputError
 from bgsub.io.sources.container import Packet, open_video
@@ -116,9 +117,9 @@ def _resampled(
     yield from _filtered(graph, None)
 
 
-def _graph(like: av.AudioFrame, start: float, end: float, layout: str) -> av.filter.Graph:
+def _graph(like: av.AudioFrame, start: float, end: float, layout: str) -> Graph:
     """Gives the encoder's form of sound from `start` to `end`, with silence in any gap."""
-    graph = av.filter.Graph()
+    graph = Graph()
     timing = f"async=1:min_hard_comp={DRIFT}:first_pts={start * like.sample_rate:.0f}"
     graph.link_nodes(
         graph.add_abuffer(None, like.sample_rate, like.format, like.layout),
@@ -130,9 +131,7 @@ def _graph(like: av.AudioFrame, start: float, end: float, layout: str) -> av.fil
     return graph
 
 
-def _filtered(
-    graph: av.filter.Graph | None, frame: av.AudioFrame | None
-) -> Iterator[av.AudioFrame]:
+def _filtered(graph: Graph | None, frame: av.AudioFrame | None) -> Iterator[av.AudioFrame]:
     """What a graph gives for a frame, or for None all that it still holds."""
     if graph:
         with suppress(av.EOFError):

@@ -93,7 +93,7 @@ def _path_reader(path: Path, gray: bool) -> Reader:
         if animated is None:
             return sources.stills.StillsReader(str(path), [path])
         if animated not in ("PNG", "GIF"):
-            return sources.animation.AnimationReader(path)
+            return sources.stills.AnimationReader(path)
     return sources.video.VideoReader(path, gray)
 
 

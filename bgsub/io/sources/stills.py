@@ -1,10 +1,11 @@
-"""Sequences of image files."""
+"""Sequences of image files, and animated images."""
 
 import io
 import logging
 import warnings
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -19,12 +20,20 @@ from bgsub.io import sources
 from bgsub.io.sources.files import TIFF_SIGNATURES
 from bgsub.io.sources.pixels import Orientation, plain
 from bgsub.io.sources.position import Position
-from bgsub.io.sources.reader import Damaged, Entries, Reader, as_damage, check_size, too_large
+from bgsub.io.sources.reader import (
+    DEFAULT_FPS,
+    Damaged,
+    Entries,
+    Entry,
+    Reader,
+    as_damage,
+    check_size,
+    too_large,
+)
 
 # libpng would otherwise remark on the colour profile of every frame.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
-_EXIF_ORIENTATION = 0x0112
 # Pillow goes by content, and some of its other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "GIF", "JPEG2000", "AVIF", "TGA")
 
@@ -34,7 +43,7 @@ class StillsReader(Reader):
 
     def __init__(self, name: str, paths: list[Path]) -> None:
         self.name, self.paths, self.count = name, tuple(paths), len(paths)
-        self._color = _is_color(paths)
+        self._in_colour = _is_colour(paths)
 
     def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
         return self.steady(self._read, len(self.paths), start, step)
@@ -51,9 +60,34 @@ class StillsReader(Reader):
 
     def _read(self, index: int) -> Pixels:
         image = read_still(self.paths[index])
-        if (image.ndim == 3) == self._color:
+        if (image.ndim == 3) == self._in_colour:
             return image
-        return np.dstack([image] * 3) if self._color else to_gray(Picture((image,))).planes[0]
+        return np.dstack([image] * 3) if self._in_colour else to_gray(Picture((image,))).planes[0]
+
+
+class AnimationReader(Reader):
+    """Animated WebP and AVIF, which FFmpeg reads as a single frame or not at all."""
+
+    timed = True
+
+    def __init__(self, path: Path) -> None:
+        self.name, self.paths = str(path), (path,)
+        if first := next(self.entries(Position(0), 1, []), None):
+            self.fps = 1 / first.length
+
+    def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
+        path, time = self.paths[0], 0.0
+        try:
+            with as_damage(), _open(path, path.read_bytes()) as image:
+                self.count = count = getattr(image, "n_frames", 0)
+                for index in range(count):  # Each is drawn over the one before, so all are decoded.
+                    image.seek(index)
+                    pixels = _upright(image, np.asarray(image.convert("RGB")))
+                    length = image.info["duration"] / 1000 or 1 / DEFAULT_FPS
+                    yield Entry(index, time, length, partial(Picture, (pixels,)))
+                    time += length
+        except Damaged:
+            faults.append("the file cannot be read to its end")
 
 
 def animation_format(path: Path) -> str | None:
@@ -85,9 +119,13 @@ def read_still(path: Path) -> Pixels:
             raise InputError(
                 f"{path}: is animated, not one frame of a sequence; give it on its own"
             )
-        # Asked for EXIF that it has not met yet, Pillow decodes a whole PNG to look for it.
-        tag = image.getexif().get(_EXIF_ORIENTATION) if "exif" in image.info else None
-        return Orientation.from_exif(tag).apply(plain(_decode(image, data)))
+        return _upright(image, plain(_decode(image, data)))
+
+
+def _upright(image: Image.Image, pixels: Pixels) -> Pixels:
+    # Asked for EXIF that it has not met yet, Pillow decodes a whole PNG to look for it.
+    tag = image.getexif().get(ExifTags.Base.Orientation) if "exif" in image.info else None
+    return Orientation.from_exif(tag).apply(pixels)
 
 
 def _open(path: Path, data: bytes) -> Image.Image:
@@ -127,7 +165,7 @@ def _is_animated(image: Image.Image) -> bool:
     return image.format != "MPO" and getattr(image, "is_animated", False)
 
 
-def _is_color(paths: list[Path]) -> bool:
+def _is_colour(paths: list[Path]) -> bool:
     """Optimisers save a blank frame as gray, so the first frame alone does not tell."""
     kinds = []
     with warnings.catch_warnings(action="ignore"):  # Pillow warns of sizes that we then refuse.
