@@ -100,6 +100,13 @@ def test_every_way_to_store_foreground_scores_the_same(form, tmp_path, scene, ma
     assert bgsub.score(masks, save(tmp_path / "b", [form(m) for m in TRUTH])) == expected
 
 
+@pytest.mark.parametrize("highest", [65_536, 2**32 - 1])
+def test_object_numbers_beyond_16_bits_are_all_foreground(highest, tmp_path, scene):
+    numbers = np.array([*range(1, FRAMES), highest], np.uint32)
+    np.save(tmp_path / "m.npy", (np.array(MASKS) > 0) * numbers[:, None, None])
+    assert bgsub.score(tmp_path / "m.npy", scene).f_measure == 0.75
+
+
 @pytest.mark.parametrize("form", [shadowed, np.copy])
 @pytest.mark.parametrize("kind", ["png", "jpg", "mp4"])
 def test_shadows_compression_and_padding_keep_the_score(form, kind, tmp_path, scene):

@@ -53,15 +53,15 @@ def is_jpeg(path: Path) -> bool:
     return path.suffix.lower() in (".jpg", ".jpeg", ".jpe", ".jfif")
 
 
-def read_levels(path: Path) -> Pixels:
-    """An image file as one plane; see `levels`."""
+def read_gray(path: Path) -> Pixels:
+    """An image file as one plane; see `as_gray`."""
     try:
-        return levels(read_still(path))
+        return as_gray(read_still(path))
     except Damaged as cause:
         raise InputError(f"{path}: {cause}; replace the file") from None
 
 
-def levels(image: Pixels) -> Pixels:
+def as_gray(image: Pixels) -> Pixels:
     """One plane, in which gray keeps its value, a bright colour is white and a dark one black."""
     if image.ndim == 2:
         return image
@@ -83,7 +83,7 @@ def gain_to_8_bits(images: Iterable[Pixels]) -> float:
         peak = max(peak, float(image.max()))
         if image.dtype == np.uint8 and peak >= SHADOW:
             return 1
-    if peak > np.iinfo(np.int16).max:
+    if 2**15 <= peak < 2**16:
         return 255 / 65535
     return 1 if peak in (127, 254, 255) else 255  # Else 0 to 1, or a number for each object.
 
@@ -91,5 +91,5 @@ def gain_to_8_bits(images: Iterable[Pixels]) -> float:
 def to_8_bits(image: Pixels, gain: float) -> Mask:
     """Multiply, round and clip."""
     if image.dtype != np.uint8:
-        image = image.astype(np.float32).clip(0)
+        image = image.astype(np.float32).clip(0, 2**16)  # Much more would overflow in OpenCV.
     return np.asarray(cv2.convertScaleAbs(image, alpha=gain), np.uint8)

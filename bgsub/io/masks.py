@@ -10,7 +10,7 @@ import numpy as np
 
 from bgsub.errors import InputError
 from bgsub.frames import Mask, Pixels
-from bgsub.io.labels import gain_to_8_bits, is_jpeg, levels, numbered_images, read_levels, to_8_bits
+from bgsub.io.labels import as_gray, gain_to_8_bits, is_jpeg, numbered_images, read_gray, to_8_bits
 from bgsub.io.sources import open_source
 from bgsub.io.truth import Truth
 
@@ -44,7 +44,7 @@ class Masks:
             lossy = any(map(is_jpeg, files.values()))
 
             def read() -> Generator[tuple[int, Pixels], None, None]:
-                return ((index, self._fit(read_levels(f), f)) for index, f in files.items())
+                return ((index, self._fit(read_gray(f), f)) for index, f in files.items())
         else:
             lossy, read = True, self._video
 
@@ -80,7 +80,7 @@ class Masks:
         start, length = self.run.frames.start if self.run else 0, 0
         with closing(video.frames()) as frames:
             for length, frame in enumerate(frames, 1):
-                yield start + length - 1, self._fit(levels(frame.picture.array()), self.path)
+                yield start + length - 1, self._fit(as_gray(frame.picture.array()), self.path)
         if video.damage:
             raise InputError(f"{video.damage}, so its frames cannot be paired with the truth")
         if self.run is None or self.run.whole:

@@ -14,7 +14,7 @@ from bgsub.analysis.scores import LABELS, OUTSIDE
 from bgsub.errors import InputError
 from bgsub.frames import Mask, Pixels
 from bgsub.io.camera.address import mistaken_address
-from bgsub.io.labels import gain_to_8_bits, is_jpeg, numbered_images, read_levels, to_8_bits
+from bgsub.io.labels import gain_to_8_bits, is_jpeg, numbered_images, read_gray, to_8_bits
 from bgsub.io.sources.files import StrPath, reading
 
 _NEAREST_LABEL = np.array([min(LABELS, key=lambda v: abs(v - i)) for i in range(256)], np.uint8)
@@ -54,12 +54,18 @@ class Truth(Mapping[int, Mask]):
                 )
         self.files = {bisect_left(self.numbers, n): file for n, file in files.items()}
         self._first = next(iter(files.values()))
-        height, width = read_levels(self._first).shape
+        height, width = read_gray(self._first).shape
         self.size = width, height
-        self._gain = gain_to_8_bits(map(read_levels, files.values()))
+        self._gain = gain_to_8_bits(map(read_gray, files.values()))
         region = beside.get("roi.bmp")
         self._outside = self._read_outside(region) if region else None
         self.paths = [*files.values(), *([region] if region else [])]
+
+    def require_size(self, name: object, size: tuple[int, int]) -> None:
+        """Refuse footage of another width and height. `name` names it in the error."""
+        if size != self.size:
+            sizes = "the footage is {}×{}, but the truth is {}×{}".format(*size, *self.size)
+            raise InputError(f"{name}: {sizes}; check that they belong together")
 
     def require_numbering(self) -> None:
         """Refuse unless it is known which frame of a video each file belongs to."""
@@ -100,7 +106,7 @@ class Truth(Mapping[int, Mask]):
         return len(self.files)
 
     def _read(self, path: Path) -> Pixels:
-        image = read_levels(path)
+        image = read_gray(path)
         if image.shape[::-1] != self.size:
             raise InputError(
                 f"{path}: is {image.shape[1]}×{image.shape[0]}, but {self._first.name} is "

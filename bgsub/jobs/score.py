@@ -76,12 +76,7 @@ def _find_masks(path: Path, truth: Truth) -> Masks:
                 f"{path}: {key!r} is missing or wrong in the summary.json beside it; "
                 "make the result again with --overwrite"
             )
-    width, height = summary["input_width"], summary["input_height"]
-    if (width, height) != truth.size:
-        raise InputError(
-            f"{path}: comes from footage of {width}×{height}, but the truth is "
-            f"{truth.size[0]}×{truth.size[1]}; check that they belong together"
-        )
+    truth.require_size(path, (summary["input_width"], summary["input_height"]))
     if not summary["complete"] and path.is_file():
         raise InputError(
             f"{path}: comes from damaged footage, so frames may be missing anywhere; "

@@ -16,9 +16,7 @@ from bgsub.jobs.comparison.clip import Clip
 
 def check_truth(truth: Truth, footage: Footage) -> None:
     """Refuse, before any work is done, truth that may not be this footage's."""
-    if footage.full_size != truth.size:
-        sizes = "is {}×{}, but the truth is {}×{}".format(*footage.full_size, *truth.size)
-        raise InputError(f"{footage.info.name}: {sizes}; check that they belong together")
+    truth.require_size(footage.info.name, footage.full_size)
     if len(footage.paths) > 1:
         _check_length(truth, footage.info.name, len(footage.paths))
     numbers = _file_numbers(footage)
@@ -50,8 +48,7 @@ def read_labels(truth: Truth, clip: Clip, *, to_the_end: bool) -> dict[int, Mask
         frame = clip.held[place]
         return resized(truth[frame.index], frame.picture.shape, cv2.INTER_NEAREST_EXACT)
 
-    labels = threads.ordered_map(read, places, workers=threads.budget(), ahead=8)
-    return dict(zip(places, labels, strict=True))
+    return dict(zip(places, threads.map_all(read, places), strict=True))
 
 
 def _check_length(truth: Truth, name: str, length: int) -> None:
