@@ -5,7 +5,7 @@ import pytest
 
 from bgsub.io.report.axes import Axis
 from bgsub.io.report.verdict import percent, verdict
-from bgsub.render.comparison import BLUE, ORANGE, Gallery, Outcome
+from bgsub.render.comparison import BLUE, ORANGE, Gallery, Split
 from bgsub.render.display import Display
 
 
@@ -51,14 +51,14 @@ def gallery():
     images = np.full((12, 60, 80), 100, np.uint8)
     labels, haunted, wrong = np.zeros_like(images), images.copy(), np.zeros_like(images)
     labels[7, 5:15, 5:15], haunted[7, 40:50, 60:70], wrong[7, 40:50, 60:70] = 255, 160, 255
-    outcomes = {"rpca": Outcome(images, labels), "pca": Outcome(haunted, wrong)}
-    return Gallery(images, outcomes, dict(enumerate(labels)), Display())
+    splits = {"rpca": Split(images, labels), "pca": Split(haunted, wrong)}
+    return Gallery(images, splits, dict(enumerate(labels)), Display())
 
 
 def test_the_ghost_is_what_gets_enlarged(gallery):
     ((place, window),) = gallery.highlights(3)
     assert place == 7
-    assert (gallery.outcomes["pca"].backgrounds[7][window] == 160).sum() == 100
+    assert (gallery.splits["pca"].backgrounds[7][window] == 160).sum() == 100
 
 
 def test_false_alarms_are_orange_and_misses_blue(gallery):

@@ -11,13 +11,13 @@ from bgsub.engine.observer import NoticeLog, Observer
 from bgsub.engine.settings import Settings, check_tuning
 from bgsub.io.report.comparison import FILES, write_report
 from bgsub.io.report.verdict import verdict
-from bgsub.io.results import Result, ResultFolder
+from bgsub.io.results import Result, ResultFolder, Summary
 from bgsub.io.sources import Footage
 from bgsub.io.sources.files import StrPath
 from bgsub.io.truth import Truth
 from bgsub.jobs.comparison.clip import Clip, read_clip
 from bgsub.jobs.comparison.labels import check_truth, read_labels
-from bgsub.jobs.comparison.trial import Facts, Trial, overlap
+from bgsub.jobs.comparison.trial import Trial, overlap
 from bgsub.jobs.identity import describe, truth_fingerprint
 from bgsub.jobs.inputs import result_name, title
 from bgsub.jobs.options import DEFAULT_METHODS, Options, parse_methods
@@ -84,7 +84,7 @@ def compare(
     if known:
         check_truth(known, footage)
 
-    def make(drafts: Path, _: Sequence[str]) -> Facts:
+    def make(drafts: Path, _: Sequence[str]) -> Summary:
         scored = list(known or ())
         clip = read_clip(
             source, footage, options, log, pcp="pcp" in names, scale=scale, scored=scored
@@ -96,19 +96,18 @@ def compare(
         trial = Trial(clip, matrix, labels, log)
         for name in names:
             trial.run(Settings(name, rank=rank, lam=lam))
-        outcomes, facts = trial.outcomes, _describe_input(source, footage, clip)
+        splits, facts = trial.splits, _describe_input(source, footage, clip)
         facts["truth"] = known and {
             "frames": len(known),
             "scored_frames": len(labels),
             "curve_frames": len(trial.sweep),
         }
         facts["overlap"] = {
-            f"{a}/{b}": overlap(outcomes[a].masks, outcomes[b].masks)
-            for a, b in combinations(names, 2)
+            f"{a}/{b}": overlap(splits[a].masks, splits[b].masks) for a, b in combinations(names, 2)
         }
         facts |= {"methods": trial.entries, "settings": settings}
         facts = {"verdict": verdict(facts), **facts}
-        gallery = Gallery(matrix.images, outcomes, labels, trial.display)
+        gallery = Gallery(matrix.images, splits, labels, trial.display)
         write_report(drafts, facts, gallery, clip.held, trial.components, log.progress)
         return facts | {"timings": {"seconds": round(time.perf_counter() - began, 3)}}
 
@@ -130,7 +129,7 @@ def compare(
     )
 
 
-def _describe_input(source: Input, footage: Footage, clip: Clip) -> Facts:
+def _describe_input(source: Input, footage: Footage, clip: Clip) -> Summary:
     info = clip.info
     return {
         "input": title(source),

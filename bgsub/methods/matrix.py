@@ -17,8 +17,6 @@ from bgsub.lowrank.pca import PCAResult, pca
 from bgsub.lowrank.pcp import PCPResult, pcp
 from bgsub.methods.rpca.parameters import RpcaParameters
 
-Progress = Callable[[int], object]
-
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
@@ -81,7 +79,7 @@ class Decomposition:
         )
 
 
-def fit_pcp(matrix: Matrix, lam: float | None, progress: Progress) -> Decomposition:
+def fit_pcp(matrix: Matrix, lam: float | None, progress: Callable[[int], None]) -> Decomposition:
     """The convex program."""
     found = pcp(matrix.columns, lam=lam, progress=lambda iteration, _: progress(iteration))
     return Decomposition(matrix, found.low_rank.T.__getitem__, found.rank, found)
@@ -117,7 +115,7 @@ def fit_median(matrix: Matrix) -> Decomposition:
     return Decomposition(matrix, lambda _: plate, 1)
 
 
-def fit_mog2(matrix: Matrix, progress: Progress) -> Decomposition:
+def fit_mog2(matrix: Matrix, progress: Callable[[int], None]) -> Decomposition:
     """The background image of OpenCV's mixture of Gaussians. Its own masks are the result."""
     images, subtractor = matrix.images, cv2.createBackgroundSubtractorMOG2()
     black, white = (0, 255) if images.dtype == np.uint8 else (images.min(), images.max())

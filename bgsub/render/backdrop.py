@@ -12,7 +12,7 @@ from bgsub.render.display import Display
 from bgsub.render.layers import halved, miniature, reduced, small_size
 
 SIDE = 120  # A blur is made in cells, of which a square picture has this many each way.
-BLUR = 2.0  # Its standard deviation in cells: enough that no writing can be read.
+SIGMA = 2.0  # Its standard deviation in cells: enough that no writing can be read.
 EARLY = 1e-3  # Seconds by which a frame may be shown early, since timestamps are rounded.
 
 
@@ -21,7 +21,7 @@ def blurred(frame: Picture, background: Picture, mask: Mask) -> Picture:
     size = small_size(frame.shape, SIDE)
     masked = grown(reduced(mask, size), 3)
     scene = cv2.copyTo(miniature(background, size), masked, miniature(frame, size))
-    small = cv2.split(cv2.GaussianBlur(scene, (0, 0), BLUR))
+    small = cv2.split(cv2.GaussianBlur(scene, (0, 0), SIGMA))
     planes = (resized(cells, like.shape) for cells, like in zip(small, frame.planes, strict=True))
     return Picture(tuple(planes), frame.yuv)
 

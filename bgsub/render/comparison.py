@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
@@ -24,13 +24,13 @@ ORANGE, BLUE = (230, 159, 0), (86, 180, 233)
 UNSCORED = 72
 
 # The colour of a pixel, by 0 for background, 1 for foreground or 2 for unscored, plus 3 if marked.
-_OUTCOMES = np.zeros((256, 1, 3), np.uint8)
-_OUTCOMES[:6, 0] = (0,) * 3, BLUE, (UNSCORED,) * 3, ORANGE, (255,) * 3, (160,) * 3
+_COLOURS = np.zeros((256, 1, 3), np.uint8)
+_COLOURS[:6, 0] = (0,) * 3, BLUE, (UNSCORED,) * 3, ORANGE, (255,) * 3, (160,) * 3
 _KINDS = np.array([0 if v <= SHADOW else 1 if v == FOREGROUND else 2 for v in range(256)], np.uint8)
 _DIVERGING = np.array([(0, 75, 135), BLUE, (247, 247, 247), ORANGE, (140, 60, 0)])
 
 
-class Outcome(NamedTuple):
+class Split(NamedTuple):
     """One method's backgrounds and 0/255 masks, each (frames, H, W)."""
 
     backgrounds: Pixels
@@ -42,7 +42,7 @@ class Gallery:
     """A clip's (frames, H, W) `images`, and its truth by place. Pictures are uint8 gray or RGB."""
 
     images: Pixels
-    outcomes: dict[str, Outcome]
+    splits: dict[str, Split]
     labels: dict[int, Mask]
     display: Display
 
@@ -50,16 +50,16 @@ class Gallery:
         """The input."""
         return self.display.levels(self.images[place])
 
-    def split(self, name: str, place: int) -> list[Pixels]:
+    def parts(self, name: str, place: int) -> list[Pixels]:
         """A method's background, its signed foreground around mid-gray, and its mask."""
-        backgrounds, masks = self.outcomes[name]
+        backgrounds, masks = self.splits[name]
         background = self.display.levels(backgrounds[place])
         foreground = cv2.addWeighted(self.frame(place), GAIN, background, -GAIN, 128)
         return [background, foreground, masks[place]]
 
     def graded(self, name: str, place: int) -> Pixels:
         """A mask, with false alarms in orange and misses in blue if the frame has truth."""
-        mask: Mask = self.outcomes[name].masks[place]
+        mask: Mask = self.splits[name].masks[place]
         if place not in self.labels:
             return mask
         return _coloured(cv2.LUT(self.labels[place], _KINDS) + (mask & 3))
@@ -71,7 +71,7 @@ class Gallery:
             kinds = cv2.LUT(self.labels.get(place, unscored), _KINDS)
             marks = kinds + 3 * (kinds == 1).view(np.uint8)
         else:
-            masks = [outcome.masks[place] for outcome in self.outcomes.values()]
+            masks = [split.masks[place] for split in self.splits.values()]
             marks = (reduce(np.bitwise_or, masks) & 3) + (reduce(np.bitwise_and, masks) & 1)
         spread = cv2.convertScaleAbs(self._spread(place), alpha=GAIN)
         return [self.frame(place), spread, _coloured(marks)]
@@ -104,20 +104,16 @@ class Gallery:
 
     def error_maps(self) -> tuple[dict[str, Pixels], float]:
         """Each method's errors over the scene, and the share of frames that is full colour."""
-        rates = {name: self._error_rates(each.masks) for name, each in self.outcomes.items()}
+        rates = {name: self._error_rates(each.masks) for name, each in self.splits.items()}
         erring = np.concatenate([rate[rate > 0] for rate in rates.values()])
         full = float(np.ceil(100 * np.quantile(erring, 0.95)) / 100) if erring.size else 1.0
-        maps = {}
+        scene = np.median(self.images[:: 1 + len(self.images) // 16], axis=0)
+        maps, dimmed = {}, self.display.levels(scene)[..., None] // 4
         for name, rate in rates.items():
             total = np.maximum(rate.sum(axis=2, keepdims=True), 1e-9)
             colour, opacity = rate / total @ (ORANGE, BLUE), np.sqrt(np.minimum(total / full, 1))
-            maps[name] = (opacity * colour + (1 - opacity) * self._backdrop).astype(np.uint8)
+            maps[name] = (opacity * colour + (1 - opacity) * dimmed).astype(np.uint8)
         return maps, full
-
-    @cached_property
-    def _backdrop(self) -> Pixels:
-        typical = np.median(self.images[:: 1 + len(self.images) // 16], axis=0)
-        return self.display.levels(typical)[..., None] // 4
 
     def _error_rates(self, masks: Mask) -> Pixels:
         """(H, W, 2): the share of scored frames with a false alarm, and with a miss."""
@@ -129,7 +125,7 @@ class Gallery:
         return np.dstack([each / len(self.labels) for each in errors])
 
     def _spread(self, place: int) -> Pixels:
-        backgrounds = [self.display.levels(o.backgrounds[place]) for o in self.outcomes.values()]
+        backgrounds = [self.display.levels(s.backgrounds[place]) for s in self.splits.values()]
         return cv2.subtract(reduce(np.maximum, backgrounds), reduce(np.minimum, backgrounds))
 
 
@@ -141,4 +137,4 @@ def diverging(values: Pixels) -> Pixels:
 
 
 def _coloured(codes: Pixels) -> Pixels:
-    return cv2.LUT(cv2.merge([codes] * 3), _OUTCOMES)
+    return cv2.LUT(cv2.merge([codes] * 3), _COLOURS)

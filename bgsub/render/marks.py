@@ -29,7 +29,7 @@ def label(picture: Picture, boxes: Mapping[int, Box]) -> Picture:
         for plane, level, zoom in zip(planes, levels, (1, 0.5, 0.5), strict=True):
             _rectangle(plane, around.scaled(zoom, zoom), (level,), pen)
             _rectangle(plane, tag.scaled(zoom, zoom), (level,), cv2.FILLED)
-        _write(planes[0], str(id_), tag, _BLACK)
+        _write(planes[0], str(id_), tag)
     return Picture(planes, picture.yuv)
 
 
@@ -77,7 +77,7 @@ def _pen(image: Pixels) -> int:
 def _draw_tag(image: Pixels, text: str, place: complex, colour: Colour) -> None:
     tag = _tag(image, text, place)
     _rectangle(image, tag, colour, cv2.FILLED)
-    _write(image, text, tag, _BLACK)
+    _write(image, text, tag)
 
 
 def _tag(image: Pixels, text: str, place: complex) -> Box:
@@ -90,10 +90,10 @@ def _tag(image: Pixels, text: str, place: complex) -> Box:
     return Box(left, top, left + width, top + height)
 
 
-def _write(image: Pixels, text: str, tag: Box, colour: Colour) -> None:
+def _write(image: Pixels, text: str, tag: Box) -> None:
     pen = _pen(image)
     origin = tag.left + 2 * pen, tag.bottom - 3 * pen
-    cv2.putText(image, text, origin, _FONT, 0.45 * pen, colour, pen, cv2.LINE_AA)
+    cv2.putText(image, text, origin, _FONT, 0.45 * pen, _BLACK, pen, cv2.LINE_AA)
 
 
 def _rectangle(image: Pixels, box: Box, colour: Colour, pen: int) -> None:

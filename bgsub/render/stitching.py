@@ -21,12 +21,12 @@ MAX_PIXELS, MAX_BYTES = 16_000_000, 40_000_000
 SPACING = 0.08
 # A shot must cover this many frames' area to make a panorama, unless the camera mostly moves.
 WIDE = 1.15
-_FADE = 0.03
+_FADE = 0.03  # Sets the width of the seam between two pieces. More hides it, and blurs more.
 
 
 @dataclass
-class _Shot:
-    """Pieces and their places. A camera that goes far gets smaller pieces, and then fewer."""
+class _Strip:
+    """The pieces of one move, and their places. A long move gets fewer pieces, then smaller."""
 
     shape: tuple[int, ...]
     pieces: list[tuple[Picture, Homography]] = field(default_factory=list)
@@ -69,8 +69,8 @@ class Stitcher:
     """Follows the camera through the separations, and keeps the shot that covers most."""
 
     def __init__(self) -> None:
-        self._best: _Shot | None = None
-        self._shot: _Shot | None = None
+        self._best: _Strip | None = None
+        self._strip: _Strip | None = None
         self._last: Separation | None = None
         self._pose = self._anchor = np.eye(3)
         self._moving = 0  # How many more frames moved than held still.
@@ -80,31 +80,32 @@ class Stitcher:
         motion, shape = separation.camera_motion, separation.mask.shape
         self._moving += -1 if motion is None else 1
         if motion is None:
-            self._end_shot()
+            self._end_strip()
         else:
-            if self._shot is None:
-                self._shot, self._pose, self._anchor = _Shot(shape), np.eye(3), np.eye(3)
-                self._shot.offer(self._last or separation, self._pose)
+            if self._strip is None:
+                self._strip, self._pose, self._anchor = _Strip(shape), np.eye(3), np.eye(3)
+                self._strip.offer(self._last or separation, self._pose)
             self._pose = self._pose @ inverse(motion)
             # Perspective is dropped a step at a time, before it can add up.
             if distance(self._pose, np.eye(3), shape) > SPACING / 2 * max(shape):
                 self._anchor, self._pose = self._anchor @ _flattened(self._pose, shape), np.eye(3)
-                self._shot.offer(separation, self._anchor)
+                self._strip.offer(separation, self._anchor)
         self._last = separation
 
     def panorama(self) -> Pixels | None:
         """The panorama in the input's type, black where nothing was seen; None if there is none."""
-        self._end_shot()
+        self._end_strip()
         if not (self._best and self._last) or (self._best.extent() < WIDE and self._moving < 0):
             return None
         return in_type(_blend(self._best), self._last.frame.dtype)
 
-    def _end_shot(self) -> None:
-        shot, self._shot = self._shot, None
-        if shot and self._last:
-            shot.offer(self._last, self._anchor @ _flattened(self._pose, shot.shape), is_last=True)
-            if shot.extent() > (self._best.extent() if self._best else 0):
-                self._best = shot
+    def _end_strip(self) -> None:
+        strip, self._strip = self._strip, None
+        if strip and self._last:
+            pose = self._anchor @ _flattened(self._pose, strip.shape)
+            strip.offer(self._last, pose, is_last=True)
+            if strip.extent() > (self._best.extent() if self._best else 0):
+                self._best = strip
 
 
 def _flattened(homography: Homography, shape: tuple[int, ...]) -> Homography:
@@ -121,23 +122,23 @@ def _flattened(homography: Homography, shape: tuple[int, ...]) -> Homography:
     )
 
 
-def _blend(shot: _Shot) -> Pixels:
+def _blend(strip: _Strip) -> Pixels:
     """Each place comes from the piece whose middle is nearest, with a short fade to the next."""
-    by_size = sorted(shot.pieces, key=lambda piece: area(piece[1], shot.shape))
+    by_size = sorted(strip.pieces, key=lambda piece: area(piece[1], strip.shape))
     level = inverse(by_size[len(by_size) // 2][1])
-    corners = np.vstack([footprint(level @ pose, shot.shape) for _, pose in shot.pieces])
+    corners = np.vstack([footprint(level @ pose, strip.shape) for _, pose in strip.pieces])
     size = np.ptp(corners, axis=0)
-    zoom = min(shot.zoom, (MAX_PIXELS / size.prod()) ** 0.5)
+    zoom = min(strip.zoom, (MAX_PIXELS / size.prod()) ** 0.5)
     onto = np.diag([zoom, zoom, 1]) @ shifted(*-corners.min(axis=0)) @ level
     width, height = np.maximum(1, size * zoom).astype(int)
-    first = computable(shot.pieces[0][0].array())
+    first = computable(strip.pieces[0][0].array())
     panorama = np.zeros((height, width, *first.shape[2:]), first.dtype)
     best = np.zeros((height, width), np.float32)
-    for picture, pose in shot.pieces:
+    for picture, pose in strip.pieces:
         image = computable(picture.array())
-        left, top, across, down = cv2.boundingRect(footprint(onto @ pose, shot.shape).clip(0))
+        left, top, across, down = cv2.boundingRect(footprint(onto @ pose, strip.shape).clip(0))
         part = np.s_[top : top + down, left : left + across]
-        shrink = np.diag([*np.divide(image.shape[:2], shot.shape)[::-1], 1])
+        shrink = np.diag([*np.divide(image.shape[:2], strip.shape)[::-1], 1])
         into = shrink @ inverse(onto @ pose) @ shifted(left, top)
         y, x = (np.minimum(np.arange(n) + 1, n - np.arange(n)) * 2 / n for n in image.shape[:2])
         closeness = warp(np.outer(y, x).astype(np.float32), into, best[part].shape)

@@ -40,9 +40,7 @@ def write_report(
         model_table=model_table(facts),
         charts=all_charts(facts, indices),
         pictures=media.write_pictures(folder, gallery, components),
-        videos={
-            name: f"{media.ASSETS}/{name}.mp4" for name in (media.REFERENCE, *gallery.outcomes)
-        },
+        videos={name: f"{media.ASSETS}/{name}.mp4" for name in (media.REFERENCE, *gallery.splits)},
         panel=media.panel_shape(gallery),
         data={"fps": fps, "indices": indices, "times": [round(time, 3) for time in times]},
     )

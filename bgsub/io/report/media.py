@@ -56,8 +56,8 @@ def write_videos(
     def draw(place: int) -> tuple[Picture, list[Picture]]:
         reference = shown(gallery.reference(place))
         columns, rows = [_stacked(reference)], []
-        for name in gallery.outcomes:
-            background, foreground, mask = shown(gallery.split(name, place))
+        for name in gallery.splits:
+            background, foreground, mask = shown(gallery.parts(name, place))
             graded = shown([gallery.graded(name, place)]) if gallery.labels else [mask]
             columns.append(_stacked([background, foreground, *graded]))
             row = {
@@ -71,7 +71,7 @@ def write_videos(
 
     with ExitStack() as stack:
         whole = stack.enter_context(closing(VideoWriter(folder / VIDEO, fps)))
-        paths = (folder / ASSETS / f"{name}.mp4" for name in (REFERENCE, *gallery.outcomes))
+        paths = (folder / ASSETS / f"{name}.mp4" for name in (REFERENCE, *gallery.splits))
         parts = [stack.enter_context(closing(VideoWriter(p, page_fps, _SCRUBBED))) for p in paths]
         drawn = threads.ordered_map(draw, range(len(times)), workers=threads.budget(), ahead=4)
         for place, (grid, columns) in enumerate(stack.enter_context(closing(drawn))):
@@ -96,8 +96,8 @@ def write_pictures(folder: Path, gallery: Gallery, components: PCAResult | None)
     pictures: dict[str, Any] = {"highlights": [], "directions": [], "errors": {}}
     for number, (place, window) in enumerate(gallery.highlights(HIGHLIGHTS), 1):
         columns = {REFERENCE: gallery.reference(place)}
-        for name in gallery.outcomes:
-            columns[name] = [*gallery.split(name, place)[:2], gallery.graded(name, place)]
+        for name in gallery.splits:
+            columns[name] = [*gallery.parts(name, place)[:2], gallery.graded(name, place)]
         rows, width = gallery.images[place][window].shape
         shape = max(1, round(ENLARGED_WIDTH * rows / width)), ENLARGED_WIDTH
         files = {

@@ -34,9 +34,9 @@ class Clip:
 
     held: list[Frame]
     info: VideoInfo
-    shrunk: bool = False
-    shortened: bool = False
-    damage: str | None = None
+    shrunk: bool
+    shortened: bool
+    damage: str | None
 
     def frames(self, step: int = 1) -> Generator[Frame, None, None]:
         """The first frame, and every `step`-th after it."""
@@ -75,7 +75,7 @@ def read_clip(
     *,
     pcp: bool,
     scale: float | None,
-    scored: Sequence[int] = (),
+    scored: Sequence[int],
 ) -> Clip:
     """Read as much of `footage`, which is `source` opened by `options`, as fits.
 

@@ -18,15 +18,14 @@ from bgsub.frames import Mask, Pixels
 from bgsub.imaging.estimate import Estimate
 from bgsub.imaging.pictures import to_gray
 from bgsub.imaging.sampling import spread
+from bgsub.io.results import Summary
 from bgsub.jobs.comparison.clip import Clip
 from bgsub.lowrank.pca import PCAResult
 from bgsub.lowrank.pcp import PCPResult
 from bgsub.methods.matrix import Decomposition, Matrix, cut_pca
-from bgsub.render.comparison import SPARSE_LEVELS, Outcome
+from bgsub.render.comparison import SPARSE_LEVELS, Split
 from bgsub.render.display import Display
 from bgsub.threads import map_all
-
-Facts = dict[str, Any]
 
 # The points of a precision-recall curve, and the ranks that PCA is tried at.
 SENSITIVITIES = 0.25, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 6.0, 10.0, 16.0
@@ -48,12 +47,12 @@ class Trial:
     def __post_init__(self) -> None:
         self.display = Display.fit(self.clip)
         self.sweep = spread(list(self.labels), SWEEP_FRAMES)  # The places that curves are made of.
-        self.outcomes: dict[str, Outcome] = {}
-        self.entries: dict[str, Facts] = {}  # As in comparison.json.
+        self.splits: dict[str, Split] = {}
+        self.entries: dict[str, Summary] = {}  # As in comparison.json.
         self.components: PCAResult | None = None
 
     def run(self, settings: Settings) -> None:
-        """Add a method's outcome and entry; for PCA with truth, also those of its best rank."""
+        """Add a method's split and entry; for PCA with truth, also those of its best rank."""
         clip, method, log = self.clip, settings.method, NoticeLog(self.observer)
         opening = replace(clip, held=clip.held[:2], info=replace(clip.info, expected_frames=2))
         list(separate_source(opening, Settings(method), Observer()))  # So no compiling is timed.
@@ -87,7 +86,7 @@ class Trial:
         frames = self.clip.held
         return [Separator.fit(model, frames, Settings())] * len(frames)
 
-    def _measure(self, name: str, separators: Sequence[Separator], seconds: float) -> Facts:
+    def _measure(self, name: str, separators: Sequence[Separator], seconds: float) -> Summary:
         """Record what the separator of each place makes of it. Fitting them took `seconds`."""
         images = self.matrix.images
         backgrounds, masks = np.empty_like(images), np.empty(images.shape, np.uint8)
@@ -109,7 +108,7 @@ class Trial:
 
         shares = [cv2.countNonZero(mask) / mask.size for mask in masks]
         ranks: set[Any] = {separator.background.rank for separator in separators}  # MOG2's is None.
-        entry: Facts = {
+        entry: Summary = {
             "seconds": round(seconds, 3),
             "mask_seconds": round(mask_seconds, 3),
             "rank": max(ranks),
@@ -120,7 +119,7 @@ class Trial:
         if self.labels:
             entry |= self._score(masks)
             self._try_sensitivities(separators, entry)
-        self.outcomes[name], self.entries[name] = Outcome(backgrounds, masks), entry
+        self.splits[name], self.entries[name] = Split(backgrounds, masks), entry
         return entry
 
     def _counts(
@@ -137,7 +136,7 @@ class Trial:
 
         return [sum(each, Counts()) for each in zip(*map_all(of_frame, places), strict=True)]
 
-    def _try_sensitivities(self, separators: Sequence[Separator], entry: Facts) -> None:
+    def _try_sensitivities(self, separators: Sequence[Separator], entry: Summary) -> None:
         """Add the curve, and its peak. That is scored on all frames, to compare with F."""
         swept = self._counts(separators, self.sweep, *SENSITIVITIES)
         curve = dict(zip(SENSITIVITIES, swept, strict=True))
@@ -148,7 +147,7 @@ class Trial:
             peak = max(peak, sum(rest, curve[best]).f_measure)
         entry["peak_f_measure"] = peak
 
-    def _try_ranks(self, found: PCAResult, entry: Facts) -> None:
+    def _try_ranks(self, found: PCAResult, entry: Summary) -> None:
         """Add PCA at the rank that scores best, if that beats the chosen one."""
         chosen = entry["best_rank"] = best = entry["rank"]
         by_rank = {chosen: entry["curve"][SENSITIVITIES.index(1)]["f_measure"]}
@@ -165,7 +164,7 @@ class Trial:
             if rival["f_measure"] > entry["f_measure"]:
                 entry["best_rank"], rival["seconds"] = best, entry["seconds"]
             else:  # The search saw only some of the scored frames.
-                del self.entries["pca_best"], self.outcomes["pca_best"]
+                del self.entries["pca_best"], self.splits["pca_best"]
 
     def _describe_split(self, backgrounds: Pixels) -> dict[str, float]:
         """How sparse S is and how much L varies, in 8-bit levels, on a lattice of the pixels."""
@@ -177,7 +176,7 @@ class Trial:
             "background_variation": float(np.sqrt((low_rank - low_rank[0]).var(0).mean()) / unit),
         }
 
-    def _score(self, masks: Pixels) -> Facts:
+    def _score(self, masks: Pixels) -> Summary:
         counts = (count(masks[place], labels) for place, labels in self.labels.items())
         total = sum(counts, Counts())
         return total.ratios() | asdict(total)
