@@ -133,7 +133,7 @@ class Window:
             if latest is not None and latest is not self._shown and all(self._size):
                 self._draw(latest)
             self._describe(latest.time if latest else 0)
-            self._lead_out(latest.time if latest else 0)
+            self._show_guide(latest.time if latest else 0)
             self._root.update_idletasks()
         finally:
             spent = time.perf_counter() - began
@@ -165,20 +165,19 @@ class Window:
             foreground=AMBER if outage else RED,
         )
 
-    def _lead_out(self, seconds: float) -> None:
+    def _show_guide(self, seconds: float) -> None:
         """Offer the countdown, then show it large enough to read from across the room."""
         room, text, size = self._recording.room, "", 32
         if (left := room.step_out) is not None:
             text = f"Step out of view: {math.ceil(left)}" if left > 0 else "Stay out: learning"
             self._back_until = seconds + NOTE_SECONDS
         elif room.is_known and seconds < self._back_until:
-            if self._guide["text"] != (text := "Come back"):
+            text = "Come back"
+            if self._guide["text"] != text:
                 self._root.bell()  # Whoever is out of view may not see the screen either.
         elif not room.is_known and seconds < OFFER_SECONDS:
-            text, size = (
-                "In the picture? Press E and step out, so that the room is learnt empty",
-                12,
-            )
+            text = "In the picture? Press E and step out, so that the room is learnt empty"
+            size = 12
         self._guide.configure(text=text, font=(self._font.actual("family"), size))
         if text:
             self._guide.place(relx=0.5, rely=1, y=-2 * GAP, anchor="s")

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from bgsub.errors import BgsubError
+from bgsub.io.results import edited
 from bgsub.io.tables import write_table
 
 if TYPE_CHECKING:
@@ -48,7 +48,4 @@ def read_events(path: Path) -> list[EventRow]:
         _, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
         return [EventRow(*(k(cell) for k, cell in zip(kinds, row, strict=True))) for row in rows]
     except (ValueError, csv.Error):
-        raise BgsubError(
-            f"{path} has changed since bgsub wrote it; "
-            "move it, or replace the result with --overwrite"
-        ) from None
+        raise edited(path) from None

@@ -44,6 +44,13 @@ def writing_to(folder: Path) -> Generator[None, None, None]:
         ) from error
 
 
+def edited(path: Path) -> BgsubError:
+    """The error for a file of a result that is no longer as it was written."""
+    return BgsubError(
+        f"{path} has changed since bgsub wrote it; move it, or replace the result with --overwrite"
+    )
+
+
 def write_summary(
     path: Path, facts: Mapping[str, Any], files: Mapping[str, int] | None = None
 ) -> Summary:

@@ -35,18 +35,15 @@ class Room:
     """Separates frames against a background that a reference or a countdown may show empty.
 
     While the room is known empty, whoever sits in it stays foreground, unless `hold` is given.
-    `step_out` holds the seconds until it is learnt. It is negative while that goes on, then None.
+    `step_out` is the seconds left of a countdown. It is negative while the room is being learnt,
+    and None otherwise. The room that is learnt is written to `saved`.
     """
 
     def __init__(
         self, separator: OnlineSeparator, hold: float | None, reference: Pixels | None, saved: Path
     ) -> None:
-        self._separator, self._hold, self._reference, self._saved = (
-            separator,
-            hold,
-            reference,
-            saved,
-        )
+        self._separator, self._hold = separator, hold
+        self._reference, self._saved = reference, saved
         self.step_out: float | None = None
         self._empty_at = -math.inf
         self._empty: State | None = None

@@ -12,7 +12,7 @@ from bgsub.io import sources
 from bgsub.io.camera.address import mistaken_address
 from bgsub.io.results import ResultFolder
 from bgsub.io.sources import is_image, is_video, natural_key
-from bgsub.io.sources.files import TIFF_SUFFIXES
+from bgsub.io.sources.files import TIFF_SUFFIXES, files_in
 
 Paths = Path | tuple[Path, ...]  # A file or a folder, or the images of one sequence.
 FileId = tuple[int, ...]
@@ -109,13 +109,11 @@ def file_id(path: Path) -> FileId | None:
 
 
 def _list(folder: Path) -> list[Path]:
-    """The visible files of a folder, in natural order. Empty for anything but a readable folder."""
+    """As `files_in`, but empty for anything other than a readable folder."""
     try:
-        with os.scandir(folder) as entries:
-            names = [e.name for e in entries if not e.name.startswith(".") and not e.is_dir()]
-    except (OSError, ValueError):
+        return files_in(folder)
+    except InputError:
         return []
-    return [folder / name for name in sorted(names, key=natural_key)]
 
 
 def _expand(path: Path) -> list[Path]:

@@ -137,20 +137,18 @@ class Options:
 
 def parse_outputs(names: str | Iterable[str]) -> tuple[str, ...]:
     """The names that --write was given, and those that the review page links to."""
-    chosen = _parse_names(names, OUTPUTS, "output")
+    chosen = parse_names(names, OUTPUTS, "output")
     return tuple(dict.fromkeys((*chosen, "events", "clips"))) if "review" in chosen else chosen
 
 
 def parse_methods(names: str | Iterable[str]) -> tuple[Method, ...]:
     """The names that --methods was given."""
-    if chosen := _parse_names(names, METHODS, "method"):
+    if chosen := parse_names(names, METHODS, "method"):
         return chosen
     raise InputError(f"no method is named; choose from {', '.join(METHODS)}")
 
 
-def _parse_names(
-    names: str | Iterable[str], known: Collection[Name], kind: str
-) -> tuple[Name, ...]:
+def parse_names(names: str | Iterable[str], known: Collection[Name], kind: str) -> tuple[Name, ...]:
     """The known names in a text with commas, or in several such texts, each once."""
     given = map(str.strip, (names if isinstance(names, str) else ",".join(names)).split(","))
     chosen = tuple(dict.fromkeys(name.lower().replace("_", "-") for name in given if name))

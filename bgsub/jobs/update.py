@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bgsub import __version__
 from bgsub.errors import BgsubError
-from bgsub.io.results import Result, ResultFolder, Summary, checksum
+from bgsub.io.results import Result, ResultFolder, Summary, checksum, edited
 from bgsub.io.sources import Footage, natural_key
 from bgsub.jobs.identity import fingerprint
 from bgsub.jobs.inputs import FileId, file_id, file_ids
@@ -103,8 +103,5 @@ def _is_whole(folder: ResultFolder, earlier: Summary, output: tuple[str, ...]) -
     sizes = {file: size for file, size in earlier["files"].items() if file.startswith(output)}
     found = {file: folder.size(file) for file in sizes}
     if changed := [file for file in sizes if found[file] not in (None, sizes[file])]:
-        raise BgsubError(
-            f"{folder.path / changed[0]} has changed since bgsub wrote it; "
-            "move it, or replace the result with --overwrite"
-        )
+        raise edited(folder.path / changed[0])
     return bool(sizes) and found == sizes

@@ -76,7 +76,7 @@ class Camera:
 
         self._changed = threading.Condition()
         self._waiting: deque[tuple[float, Callable[[], Picture]]] = deque()
-        self._newest = -math.inf  # The recording's time of the last frame that came.
+        self._newest = -math.inf  # The recording's time of the last frame; negative before any.
         self._zero = self._heard = monotonic()  # The clock at the first and at the last frame.
         self._started, self._closed = threading.Event(), threading.Event()
         self._stopped = self._over = self._time_is_up = False
@@ -111,8 +111,8 @@ class Camera:
         self.close()
         end = self._seconds if self._time_is_up else time + 1 / self.info.fps
         self.duration = min(end, self._seconds)
-        if isinstance(self._error, Lost | InputError):
-            self.damage = self._named(self._error)
+        if isinstance(self._error, InputError):
+            self.damage = str(self._error)
         elif self._error:
             raise self._error
         elif outage := self.outage:
@@ -141,12 +141,7 @@ class Camera:
                 self._changed.wait(_POLL)
             if self._waiting:
                 return self._waiting[0][1]()
-        if isinstance(self._error, Lost):
-            raise InputError(self._named(self._error))
         raise self._error or InputError(f"{self._name}: gives no frames")
-
-    def _named(self, error: Exception) -> str:
-        return f"{self._name}: {error}" if isinstance(error, Lost) else str(error)
 
     def _next(self) -> tuple[float, Callable[[], Picture]] | None:
         with self._changed:
@@ -184,6 +179,8 @@ class Camera:
                     self._begin_outage(lost)
                 failures = 0 if self._newest > before else min(failures + 1, len(RETRY_PAUSES) - 1)
                 self._closed.wait(RETRY_PAUSES[failures])
+        except Lost as lost:
+            self._error = InputError(f"{self._name}: {lost}")
         except Exception as error:
             self._error = error
         finally:

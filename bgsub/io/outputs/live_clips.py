@@ -4,6 +4,7 @@ import os
 from collections import deque
 from contextlib import suppress
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ _TICK = Fraction(1, TICKS_PER_SECOND)
 class _Coded(NamedTuple):
     time: float
     data: bytes
+    is_key: bool
 
 
 class LiveClips(Output):
@@ -55,9 +57,8 @@ class LiveClips(Output):
         groups = [group for group in self._groups if group[-1].time >= time]
         groups = groups or [self._groups[-1]]
         self._zero = groups[0][0].time
-        for group in groups:
-            for coded in group:
-                self._mux(coded, is_key=coded is group[0])
+        for coded in chain(*groups):
+            self._mux(coded)
 
     def end(self, path: Path, event: Event) -> None:
         """Complete the open clip, which is at `path`, and give it a thumbnail."""
@@ -83,16 +84,16 @@ class LiveClips(Output):
         codec = self._stream.codec_context
         if not groups:
             self._configure(frame, picture)
-        if groups and time - groups[-1][0].time >= KEYFRAME_SECONDS:
+        elif time - groups[-1][0].time >= KEYFRAME_SECONDS:
             frame.pict_type = PictureType.I
         (packet,) = codec.encode(frame)
         if packet.is_keyframe:
             groups.append([])
-        groups[-1].append(coded := _Coded(time, bytes(packet)))
+        groups[-1].append(coded := _Coded(time, bytes(packet), packet.is_keyframe))
         while groups[0][-1].time < time - self._memory:
             groups.popleft()
         if self._clip is not None:
-            self._mux(coded, is_key=packet.is_keyframe)
+            self._mux(coded)
 
     def _configure(self, frame: av.VideoFrame, picture: Picture) -> None:
         codec, yuv = self._stream.codec_context, picture.yuv
@@ -103,10 +104,10 @@ class LiveClips(Output):
         codec.color_primaries, codec.color_trc = yuv.primaries, yuv.transfer
         self._nowhere.start_encoding()
 
-    def _mux(self, coded: _Coded, *, is_key: bool) -> None:
+    def _mux(self, coded: _Coded) -> None:
         assert self._clip is not None
         packet = av.Packet(coded.data)
         packet.stream, packet.time_base = self._clip.streams.video[0], _TICK
         packet.pts = packet.dts = round((coded.time - self._zero) / _TICK)
-        packet.duration, packet.is_keyframe = round(TICKS_PER_SECOND / self._fps), is_key
+        packet.duration, packet.is_keyframe = round(TICKS_PER_SECOND / self._fps), coded.is_key
         self._clip.mux(packet)

@@ -1,6 +1,7 @@
 """Outputs that are images: exact masks, the clean plate and the preview of the regions."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -80,24 +81,21 @@ class PlateImage(MedianBackground):
         write_image(self._path, plate)
 
 
+@dataclass
 class RegionPreview(Output):
-    """The regions and zones, drawn over the first frame at the input's own size."""
+    """The regions and zones, drawn over the first frame at the input's own `size`."""
 
-    def __init__(
-        self,
-        path: Path,
-        display: Display,
-        watched: Mask | None,
-        zones: Mapping[str, Mask],
-        size: tuple[int, int],
-    ) -> None:
-        self._path, self._display, self._watched, self._size = path, display, watched, size
-        self._zones, self._drawn = zones, False
+    path: Path
+    display: Display
+    watched: Mask | None
+    zones: Mapping[str, Mask]
+    size: tuple[int, int]
+    _drawn = False
 
     def write(self, separation: Separation) -> None:
         if not self._drawn:
-            scene = marks.canvas(self._display.levels(separation.frame), self._size)
-            regions.draw_preview(scene, self._watched)
-            marks.outline_zones(scene, self._zones)
-            write_image(self._path, scene)
+            scene = marks.canvas(self.display.levels(separation.frame), self.size)
+            regions.draw_preview(scene, self.watched)
+            marks.outline_zones(scene, self.zones)
+            write_image(self.path, scene)
             self._drawn = True

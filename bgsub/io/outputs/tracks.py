@@ -17,7 +17,7 @@ from bgsub.io.outputs import Output
 from bgsub.io.outputs.sightings import Sightings
 from bgsub.io.sources import open_source
 from bgsub.io.tables import write_table
-from bgsub.io.video import FOOTAGE, VideoWriter
+from bgsub.io.video import VideoWriter
 from bgsub.render import marks
 
 _POINT_COLUMNS = "x", "y", "left", "top", "width", "height", "area"
@@ -63,10 +63,7 @@ class Tracks(Output):
         points, totals, picture = files
         length, unit = pixel_size
         columns = ["id", "first_frame", "last_frame", "duration", "seen", "distance", "speed"]
-        columns += [
-            "unit",
-            *(f"{what}_{z}" for z in zones for what in ("seconds_in", "entries_to")),
-        ]
+        columns += ["unit", *(f"{key}_{z}" for z in zones for key in ("seconds_in", "entries_to"))]
         rows = (
             [
                 id_,
@@ -92,7 +89,7 @@ class Tracks(Output):
         across, down = (1 / zoom for zoom in self._zoom)
         with (
             closing(open_source(plain, still_ok=True).frames()) as frames,
-            closing(VideoWriter(video, fps, FOOTAGE)) as writer,
+            closing(VideoWriter(video, fps)) as writer,
         ):
             for frame, (instant, points) in zip(frames, self._store.by_frame(), strict=True):
                 boxes = {id_: p.measures.box.scaled(across, down) for id_, p in points.items()}

@@ -71,11 +71,17 @@ def check_file(path: Path) -> bytes:
     return head
 
 
+def files_in(folder: Path) -> list[Path]:
+    """The files in a folder that are not hidden, in natural order."""
+    with reading(folder), os.scandir(folder) as entries:
+        names = [e.name for e in entries if not e.name.startswith(".") and not e.is_dir()]
+    return [folder / name for name in sorted(names, key=natural_key)]
+
+
 def images_in(folder: Path) -> list[Path]:
     """The frames in a folder, in natural order, without hidden files and stray pictures."""
-    with reading(folder), os.scandir(folder) as entries:
-        files = [Path(e) for e in entries if not e.name.startswith(".") and not e.is_dir()]
-    images = sorted(filter(is_image, files), key=lambda path: natural_key(path.name))
+    files = files_in(folder)
+    images = list(filter(is_image, files))
     if not images:
         advice = "check the path, or convert them" if files else "check the path"
         advice = "name its videos instead" if any(map(is_video, files)) else advice

@@ -61,9 +61,8 @@ class _Watch:
     def __init__(self, kind: str, stream: VideoStream) -> None:
         self._kind, self._period = kind, 1 / float(stream.guessed_rate or 25)
         # The bytes of an alpha channel are not counted in a packet's size.
-        self._bytes_add_up = kind == "matroska" and "alpha_mode" not in map(
-            str.lower, stream.metadata
-        )
+        has_alpha = "alpha_mode" in map(str.lower, stream.metadata)
+        self._bytes_add_up = kind == "matroska" and not has_alpha
         self._packets = self._bytes = 0
         self._seconds = self._video_seconds = 0.0
 

@@ -171,7 +171,6 @@ def _as_shown(stored: Pixels, page: TiffPage) -> Pixels:
         image = ~image if image.dtype == bool else 2**page.bitspersample - 1 - image
     elif photometric == PHOTOMETRIC.SEPARATED and image.dtype.kind == "u":
         white = np.iinfo(image.dtype).max
-        image = (
-            ((white - image[..., :3]) * (1 - image[..., 3:4] / white)).round().astype(image.dtype)
-        )
+        inks, black = image[..., :3], image[..., 3:4]
+        image = ((white - inks) * (1 - black / white)).round().astype(image.dtype)
     return Orientation.from_exif(page.tags.valueof("Orientation")).apply(plain(image))

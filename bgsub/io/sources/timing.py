@@ -24,10 +24,8 @@ _LIKELY_YEARS = range(1981, 2200)  # A clock that was never set gives 1904, 1970
 
 def has_timestamps(container: InputContainer) -> bool:
     """Whether the format times its frames, which a raw stream does not."""
-    kind = container.format
-    return Flags.no_timestamps not in Flags(kind.flags) and not kind.name.endswith(
-        ("_pipe", "2pipe")
-    )
+    is_images = container.format.name.endswith(("_pipe", "2pipe"))  # Stills, one after another.
+    return not is_images and Flags.no_timestamps not in Flags(container.format.flags)
 
 
 def states_rate(container: InputContainer, stream: VideoStream) -> bool:
