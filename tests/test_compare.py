@@ -177,6 +177,13 @@ def test_what_the_user_chose_is_kept_and_is_no_reduction(clip, tmp_path):
     assert not facts["shortened"]
 
 
+def test_the_end_is_kept_where_the_rate_varies(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FRAMES", 10)  # The mean rate puts twice as many before the end.
+    video = save_video(tmp_path / "a.mp4", scene(40)[0], np.cumsum([0] + [1] * 9 + [0.02] * 30))
+    facts = bgsub.compare(video, tmp_path, methods="median", end=5.0).summary
+    assert (facts["last_frame"], facts["shortened"]) == (4, False)
+
+
 @pytest.mark.parametrize("pcp", [True, False])
 def test_any_footage_is_reduced_to_the_limits_and_no_further(pcp):
     rng = np.random.default_rng(0)

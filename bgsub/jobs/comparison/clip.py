@@ -111,6 +111,10 @@ def read_clip(
         )
 
     clip = read(expected or FRAMES)
+    # Where the rate varies, an end in seconds may come sooner than `stop_index` foretold.
+    while late := [f.index for f in clip.held if stop and stop.reached(f.index, f.time)]:
+        stop_index = late[0]
+        clip = read(stop_index - first)
     count = len(clip.held)
     overstated = not clip.shortened and scale_that_fits(pixels, count, pcp=pcp) > clip.info.scale
     return read(count) if clip.shrunk and overstated else clip  # Containers lie about length.
