@@ -11,17 +11,16 @@ from bgsub.engine.observer import NoticeLog, Observer
 from bgsub.engine.settings import Settings, check_tuning
 from bgsub.io.report.comparison import FILES, write_report
 from bgsub.io.report.verdict import verdict
-from bgsub.io.results import Result, ResultFolder
+from bgsub.io.results import Result, ResultFolder, Summary
 from bgsub.io.sources import Footage
 from bgsub.io.sources.files import StrPath
 from bgsub.io.truth import Truth
-from bgsub.jobs.comparison import DEFAULT_METHODS, parse_methods
 from bgsub.jobs.comparison.clip import Clip, read_clip
 from bgsub.jobs.comparison.labels import check_truth, read_labels
-from bgsub.jobs.comparison.trial import Facts, Trial, overlap
-from bgsub.jobs.identity import describe_span, describe_tuning, truth_fingerprint
+from bgsub.jobs.comparison.trial import Trial, overlap
+from bgsub.jobs.identity import describe, truth_fingerprint
 from bgsub.jobs.inputs import result_name, title
-from bgsub.jobs.options import Options
+from bgsub.jobs.options import DEFAULT_METHODS, Options, parse_methods
 from bgsub.jobs.separate import Input, open_footage, repeatable
 from bgsub.jobs.update import update
 from bgsub.render.comparison import Gallery
@@ -78,13 +77,14 @@ def compare(
     """
     began, source, names = time.perf_counter(), repeatable(source), parse_methods(methods)
     check_tuning(names, rank=rank, lam=lam)
+    rank, lam = None if rank is None else int(rank), lam and float(lam)
     options, log = Options.among(locals() | {"rank": None, "lam": None}), NoticeLog(observer)
     footage = open_footage(source, options)
     known = None if truth is None else Truth(truth)
     if known:
         check_truth(known, footage)
 
-    def make(drafts: Path, _: Sequence[str]) -> Facts:
+    def make(drafts: Path, _: Sequence[str]) -> Summary:
         scored = list(known or ())
         clip = read_clip(
             source, footage, options, log, pcp="pcp" in names, scale=scale, scored=scored
@@ -96,30 +96,26 @@ def compare(
         trial = Trial(clip, matrix, labels, log)
         for name in names:
             trial.run(Settings(name, rank=rank, lam=lam))
-        outcomes, facts = trial.outcomes, _describe_input(source, footage, clip)
+        splits, facts = trial.splits, _describe_input(source, footage, clip)
         facts["truth"] = known and {
             "frames": len(known),
             "scored_frames": len(labels),
             "curve_frames": len(trial.sweep),
         }
         facts["overlap"] = {
-            f"{a}/{b}": overlap(outcomes[a].masks, outcomes[b].masks)
-            for a, b in combinations(names, 2)
+            f"{a}/{b}": overlap(splits[a].masks, splits[b].masks) for a, b in combinations(names, 2)
         }
         facts |= {"methods": trial.entries, "settings": settings}
         facts = {"verdict": verdict(facts), **facts}
-        gallery = Gallery(matrix.images, outcomes, labels, trial.display)
+        gallery = Gallery(matrix.images, splits, labels, trial.display)
         write_report(drafts, facts, gallery, clip.held, trial.components, log.progress)
         return facts | {"timings": {"seconds": round(time.perf_counter() - began, 3)}}
 
+    described = describe(options) | {"rank": rank, "lam": lam, "scale": scale and options.scale}
     settings = {
         "methods": list(names),
-        **describe_tuning(rank, lam),
-        "gray": bool(gray),
-        "scale": scale and float(scale),
-        "fps": fps and float(fps),
-        **describe_span(start, end),
-        "truth": known and truth_fingerprint(known),
+        **{key: described[key] for key in ("rank", "lam", "gray", "scale", "fps", "start", "end")},
+        "truth": known and truth_fingerprint(known, known.paths),
     }
     folder = ResultFolder(Path(output) / result_name(source), SUMMARY)
     return update(
@@ -133,7 +129,7 @@ def compare(
     )
 
 
-def _describe_input(source: Input, footage: Footage, clip: Clip) -> Facts:
+def _describe_input(source: Input, footage: Footage, clip: Clip) -> Summary:
     info = clip.info
     return {
         "input": title(source),

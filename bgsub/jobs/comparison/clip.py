@@ -34,9 +34,9 @@ class Clip:
 
     held: list[Frame]
     info: VideoInfo
-    shrunk: bool = False
-    shortened: bool = False
-    damage: str | None = None
+    shrunk: bool
+    shortened: bool
+    damage: str | None
 
     def frames(self, step: int = 1) -> Generator[Frame, None, None]:
         """The first frame, and every `step`-th after it."""
@@ -75,7 +75,7 @@ def read_clip(
     *,
     pcp: bool,
     scale: float | None,
-    scored: Sequence[int] = (),
+    scored: Sequence[int],
 ) -> Clip:
     """Read as much of `footage`, which is `source` opened by `options`, as fits.
 
@@ -111,6 +111,10 @@ def read_clip(
         )
 
     clip = read(expected or FRAMES)
+    # Where the rate varies, an end in seconds may come sooner than `stop_index` foretold.
+    while late := [f.index for f in clip.held if stop and stop.reached(f.index, f.time)]:
+        stop_index = late[0]
+        clip = read(stop_index - first)
     count = len(clip.held)
     overstated = not clip.shortened and scale_that_fits(pixels, count, pcp=pcp) > clip.info.scale
     return read(count) if clip.shrunk and overstated else clip  # Containers lie about length.
