@@ -168,7 +168,7 @@ def test_a_span_keeps_its_sound_and_its_colours(clip, tmp_path):
     )
     for name, tag in zip(FILES, ("avc1", "avc1", "ap4h"), strict=True):
         with av.open(folder / name) as file:
-            assert file.streams.video[0].codec_tag == tag
+            assert file.streams.video[0].codec_context.codec_tag == tag
             sound = np.concatenate([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
         assert np.argmax(np.abs(sound) > 0.2) / 48_000 == pytest.approx(1, abs=0.02)
         assert len(sound) / 48_000 == pytest.approx(2, abs=0.05)

@@ -220,5 +220,8 @@ def test_each_sample_has_truth_for_every_frame(name):
     truth = Truth(SAMPLES / name)
     with av.open(SAMPLES / f"{name}.mp4") as video:
         stream = video.streams.video[0]
-        assert (list(truth), truth.size) == (list(range(stream.frames)), (480, stream.height))
+        assert (list(truth), truth.size) == (
+            list(range(stream.frames)),
+            (480, stream.codec_context.height),
+        )
     assert set(np.unique(truth[80])) == {0, 50, 170, 255}

@@ -22,6 +22,11 @@ def grown(mask: Pixels, side: int) -> Mask:
     return cast("Mask", cv2.dilate(mask, square(side)))
 
 
+def closed(mask: Pixels, side: int) -> Mask:
+    """A mask without the gaps that are too narrow for a square of this side."""
+    return cast("Mask", cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(side)))
+
+
 def labelled(mask: Pixels, connectivity: int = 8) -> tuple[int, NDArray[np.int32]]:
     """The number of labels, and each cell's: 0 outside the mask, and then one for each blob."""
     count, labels = cv2.connectedComponents(mask, connectivity=connectivity)

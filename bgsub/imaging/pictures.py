@@ -28,12 +28,12 @@ def resize(picture: Picture, width: int, height: int) -> Picture:
     """The picture at this size, with planes that are contiguous."""
     chroma = (width + 1) // 2, (height + 1) // 2
     sizes = (width, height), chroma, chroma
-    # Read-only arrays are copied too: numba would compile each kernel again for them.
-    planes = (
-        np.require(plane, requirements=["C", "A", "W", "E"])
-        for plane in map(_resize_plane, picture.planes, sizes)
-    )
-    return Picture(tuple(planes), picture.yuv)
+    return Picture(tuple(map(writable, map(_resize_plane, picture.planes, sizes))), picture.yuv)
+
+
+def writable(plane: Pixels) -> Pixels:
+    """A plain, contiguous and writable array. numba would compile its kernels again for others."""
+    return np.asarray(plane) if plane.flags.carray else np.array(plane, order="C")
 
 
 def _resize_plane(image: Pixels, size: tuple[int, int]) -> Pixels:

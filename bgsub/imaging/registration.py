@@ -252,10 +252,10 @@ def _detail(luma: Floats) -> Floats:
 @kernel
 def _in_place(seen: Floats, known: Floats) -> bool:
     """Whether most edges of each direction are where they were, by their probes' levels."""
-    light = dark = 0.0
+    now = before = 0.0
     for i in range(seen.size):
-        light, dark = light + seen.flat[i], dark + known.flat[i]
-    gain = light / max(dark, 1)
+        now, before = now + float(seen.flat[i]), before + float(known.flat[i])
+    gain = now / max(before, 1)
     for axis in range(2):
         balance = 0.0
         for edge in range(seen.shape[2]):

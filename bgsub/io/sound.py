@@ -145,7 +145,7 @@ def _merge(clip: Path, frames: Iterator[av.AudioFrame], layout: str) -> None:
     with rewriting(clip) as (shown, out):
         # The default coder of av 19 can loop for ever on a tone that follows digital silence.
         audio = out.add_stream("aac", SAMPLE_RATE, {"aac_coder": "fast"}, layout=layout)
-        audio.bit_rate = BIT_RATE * audio.channels
+        audio.codec_context.bit_rate = BIT_RATE * audio.codec_context.channels
         sound = (packet for frame in chain(frames, [None]) for packet in audio.encode(frame))
         for packet in heapq.merge(shown, sound, key=lambda p: (p.dts or 0) * p.time_base):
             out.mux(packet)

@@ -16,6 +16,7 @@ from av.container import OutputContainer
 from bgsub import threads
 from bgsub.errors import BgsubError
 from bgsub.frames import Picture, Yuv
+from bgsub.imaging.pictures import writable
 from bgsub.imaging.yuv import pad_to_even
 from bgsub.io.write_queue import WriteQueue
 from bgsub.render.layers import Layer
@@ -69,11 +70,7 @@ class VideoWriter:
         self._rate = Fraction(min(max(fps, 1e-3), 1e6)).limit_denominator(1001)
         ticks = self._rate.numerator * math.ceil(TICKS_PER_SECOND / self._rate.numerator)
         self._tick = Fraction(1, ticks)
-        muxing = {"movflags": "faststart"}
-        if survive_kill:
-            muxing = {"movflags": "hybrid_fragmented", "flush_packets": "1"}
-            muxing["frag_duration"] = str(FRAGMENT_MICROSECONDS)  # By time: frames may be dropped.
-        self._container = av.open(f"file:{path.absolute()}", "w", container_options=muxing)
+        self._container = open_mp4(path, survive_kill=survive_kill)
         self._stream = cast(
             "av.VideoStream", self._container.add_stream(encoding.codec, self._rate)
         )
@@ -125,7 +122,7 @@ class VideoWriter:
             yuv = Yuv("bt709")  # What editors assume.
             frame = _with_alpha(picture, yuv)
         else:
-            yuv, frame = picture.yuv or Yuv(), _as_frame(pad_to_even(picture))
+            yuv, frame = picture.yuv or Yuv(), as_frame(picture)
         if self._start is None:
             self._start = time
             self._configure(frame, yuv)
@@ -136,13 +133,11 @@ class VideoWriter:
     def _configure(self, frame: av.VideoFrame, yuv: Yuv) -> None:
         self._stream.time_base = self._tick
         codec = self._stream.codec_context
-        codec.width, codec.height = frame.width, frame.height
+        describe(codec, frame, yuv)
         codec.pix_fmt = self._encoding.pixel_format
         codec.time_base = self._tick
         codec.options = {**self._encoding.options}
         codec.max_b_frames = 0
-        codec.colorspace, codec.color_range = _MATRIX_CODES[yuv.matrix], 2 if yuv.full_range else 1
-        codec.color_primaries, codec.color_trc = yuv.primaries, yuv.transfer
         codec.thread_count = min(4, max(1, threads.budget() // self._encoding.cores_per_thread))
         codec.thread_type = "FRAME"
 
@@ -196,15 +191,32 @@ def rewriting(
         muxing = {"movflags": "faststart", "video_track_timescale": str(ticks)}
         with av.open(f"file:{path.absolute()}", "w", container_options=muxing) as out:
             # Left to itself, the muxer would call ProRes 4444 a kind that has no alpha.
-            out.add_stream_from_template(written).codec_context.codec_tag = written.codec_tag
+            tag = written.codec_context.codec_tag
+            out.add_stream_from_template(written).codec_context.codec_tag = tag
             # A packet goes to the stream with its own stream's index, which is 0 in both files.
             yield (packet for packet in source.demux() if packet.size), out
     old.unlink()
 
 
-def _as_frame(picture: Picture) -> av.VideoFrame:
-    # The frame shares the planes' memory, which DLPack allows only if that is writable.
-    planes = tuple(np.require(plane, requirements=("C", "W")) for plane in picture.planes)
+def open_mp4(path: Path, *, survive_kill: bool) -> OutputContainer:
+    """A new file that plays as it loads or, with `survive_kill`, even if it is never closed."""
+    muxing = {"movflags": "faststart"}
+    if survive_kill:
+        muxing = {"movflags": "hybrid_fragmented", "flush_packets": "1"}
+        muxing["frag_duration"] = str(FRAGMENT_MICROSECONDS)  # By time: frames may be dropped.
+    return av.open(f"file:{path.absolute()}", "w", container_options=muxing)
+
+
+def describe(codec: av.VideoCodecContext, frame: av.VideoFrame, yuv: Yuv) -> None:
+    """Tell an encoder the size and the colours of its frames."""
+    codec.width, codec.height = frame.width, frame.height
+    codec.colorspace, codec.color_range = _MATRIX_CODES[yuv.matrix], 2 if yuv.full_range else 1
+    codec.color_primaries, codec.color_trc = yuv.primaries, yuv.transfer
+
+
+def as_frame(picture: Picture) -> av.VideoFrame:
+    """A YUV picture, padded to even. The frame shares its planes, if DLPack may write to them."""
+    planes = tuple(map(writable, pad_to_even(picture).planes))
     return av.VideoFrame.from_dlpack(planes, format="yuv420p")
 
 

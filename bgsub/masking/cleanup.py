@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from bgsub.frames import Mask, Pixels
-from bgsub.imaging.morphology import blocks, grown, square
+from bgsub.imaging.morphology import blocks, closed, grown, square
 from bgsub.jit import kernel
 from bgsub.masking.light import TILE
 from bgsub.masking.noise import GUST_STEPS
@@ -65,7 +65,7 @@ def _threshold(least: float, times: float, parameters: MaskParameters) -> _Thres
 
 def without_shadows(changed: Mask, solid: Mask, kind: Mask) -> Mask:
     """The changed cells that belong to an object, given the `solid` ones that certainly do."""
-    bodies = cv2.morphologyEx(_stacked(changed, solid), cv2.MORPH_CLOSE, square(BRIDGE))
+    bodies = closed(_stacked(changed, solid), BRIDGE)
     # A soft shadow lies beside what casts it. Far from any such thing, it is a faint object.
     shaded = near(blocks(solid & kind, OBJECT))
     return cast("Mask", changed & (bodies | _above(kind, HARD) & ~shaded))
@@ -81,8 +81,8 @@ def hysteresis(seeds: Mask, solid: Mask, small: Mask, changed: Mask) -> Mask:
 def close_gaps(mask: Mask, parameters: MaskParameters) -> Mask:
     """Close narrow gaps, and fill small holes."""
     side = parameters.closing
-    closed = cast("Mask", cv2.erode(grown(mask, side), square(side), borderValue=(0,)))
-    return _fill_holes(mask | closed, parameters.hole)
+    bridges = cast("Mask", cv2.erode(grown(mask, side), square(side), borderValue=(0,)))
+    return _fill_holes(mask | bridges, parameters.hole)
 
 
 def drop_small(mask: Mask, min_area: float) -> Mask:

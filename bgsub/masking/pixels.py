@@ -22,6 +22,7 @@ CLEAR_CONTRAST = 12.0
 # An outline lies at this share of the object's contrast.
 OUTLINE = 0.4
 
+Real = float | np.float32
 _Speck = tuple[float, float]  # The least contrast of a speck, and the factor on the clutter.
 
 
@@ -79,7 +80,7 @@ def _least(speck: _Speck, clutter: np.float32) -> np.float32:
 @kernel
 def _gain(background: np.float32, plate: np.float32) -> np.float32:
     """What lights a cell of the plate as the background."""
-    return np.float32((background + PEDESTAL) / max(plate + PEDESTAL, PEDESTAL))
+    return np.float32((background + PEDESTAL) / (np.maximum(plate, 0) + PEDESTAL))
 
 
 @kernel
@@ -110,7 +111,7 @@ def _stirred(
 
 
 @kernel
-def _is_alone(luma: Floats, background: Floats, y: int, x: int, reach: int, least: float) -> bool:
+def _is_alone(luma: Floats, background: Floats, y: int, x: int, reach: int, least: Real) -> bool:
     """A shadow's edge or a larger object also stands out, but not on all four sides."""
     for i in y, max(y - reach, 0), min(y + reach, len(luma) - 1):
         for j in max(x - reach, 0), min(x + reach, luma.shape[1] - 1), x:
@@ -166,7 +167,7 @@ def _draw(cells: Mask, around: Pixels, view: _View, mask: Mask) -> None:
 
 
 @kernel
-def _between(start: float, end: float, share: np.float32) -> np.float32:
+def _between(start: Real, end: Real, share: np.float32) -> np.float32:
     return np.float32(start) + share * (np.float32(end) - np.float32(start))
 
 

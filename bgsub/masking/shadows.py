@@ -4,7 +4,6 @@ One shadowed cell looks like a gray object. But over many cells of the same dark
 background's texture shows through a shadow and not through an object.
 """
 
-from typing import cast
 
 import cv2
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask
 from bgsub.imaging.grid import PEDESTAL
-from bgsub.imaging.morphology import grown, square
+from bgsub.imaging.morphology import closed, grown
 from bgsub.jit import kernel
 from bgsub.masking.noise import Noise
 from bgsub.masking.score import CERTAIN_SCORE
@@ -45,7 +44,7 @@ def clear_of(mask: Mask, image: Floats, background: Floats, noise: Noise) -> Mas
         change = cv2.blur(residual, (5, 5))
         excess = np.maximum(-change - DARKER * background[0], change - BRIGHTER * background[0])
         touched = mask | near(mask) * (excess > deviation / 2)
-        mask = cast("Mask", cv2.morphologyEx(touched, cv2.MORPH_CLOSE, square(9)))
+        mask = closed(touched, 9)
     # Something too small for a mask of cells must not be learnt either.
     score = np.abs(residual) / deviation
     lone = cv2.boxFilter((score > 3).view(np.uint8), -1, (9, 9), normalize=False) < 25

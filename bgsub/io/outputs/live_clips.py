@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
-import numpy as np
 from av.container import OutputContainer
 from av.video.frame import PictureType
 
 from bgsub.analysis.events import Event
-from bgsub.frames import Picture, Separation
-from bgsub.imaging.yuv import pad_to_even
+from bgsub.frames import Picture, Separation, Yuv
 from bgsub.io.outputs import Output
 from bgsub.io.outputs.clips import write_thumbnail
-from bgsub.io.video import FOOTAGE, FRAGMENT_MICROSECONDS, TICKS_PER_SECOND
+from bgsub.io.video import FOOTAGE, TICKS_PER_SECOND, as_frame, describe, open_mp4
 from bgsub.io.write_queue import WriteQueue
 
 # Seconds between the frames at which a clip can begin. Fewer begin it closer to the time that was
@@ -50,9 +48,7 @@ class LiveClips(Output):
     def begin(self, path: Path, time: float) -> None:
         """Open a clip that has all frames from `time` on, and that survives a kill."""
         self._queue.wait()
-        muxing = {"movflags": "hybrid_fragmented", "flush_packets": "1"}
-        muxing["frag_duration"] = str(FRAGMENT_MICROSECONDS)
-        self._clip = av.open(f"file:{path.absolute()}", "w", container_options=muxing)
+        self._clip = open_mp4(path, survive_kill=True)
         self._clip.add_stream_from_template(self._stream)
         groups = [group for group in self._groups if group[-1].time >= time]
         groups = groups or [self._groups[-1]]
@@ -78,10 +74,7 @@ class LiveClips(Output):
                 self._clip.close()
 
     def _encode(self, picture: Picture, time: float) -> None:
-        planes, groups = pad_to_even(picture).planes, self._groups
-        packed = np.concatenate(planes, axis=None).reshape(-1, planes[0].shape[1])
-        frame = av.VideoFrame.from_numpy_buffer(packed, "yuv420p")
-        codec = self._stream.codec_context
+        frame, groups, codec = as_frame(picture), self._groups, self._stream.codec_context
         if not groups:
             self._configure(frame, picture)
         elif time - groups[-1][0].time >= KEYFRAME_SECONDS:
@@ -96,12 +89,10 @@ class LiveClips(Output):
             self._mux(coded)
 
     def _configure(self, frame: av.VideoFrame, picture: Picture) -> None:
-        codec, yuv = self._stream.codec_context, picture.yuv
-        assert yuv is not None
-        codec.width, codec.height, codec.thread_type = frame.width, frame.height, "SLICE"
+        codec = self._stream.codec_context
+        describe(codec, frame, picture.yuv or Yuv())
         codec.options = {**FOOTAGE.options, "tune": "zerolatency", "forced-idr": "1"}
-        codec.colorspace, codec.color_range = 1 if yuv.matrix == "bt709" else 6, 1 + yuv.full_range
-        codec.color_primaries, codec.color_trc = yuv.primaries, yuv.transfer
+        codec.thread_type = "SLICE"
         self._nowhere.start_encoding()
 
     def _mux(self, coded: _Coded) -> None:

@@ -14,7 +14,7 @@ from bgsub.frames import Floats, Mask, Picture, Pixels
 from bgsub.imaging.estimate import Estimate
 from bgsub.imaging.flow import Homography, rescaled, shifted, warp
 from bgsub.imaging.grid import Grid, computable, resized
-from bgsub.imaging.morphology import grown, square
+from bgsub.imaging.morphology import closed, grown, square
 from bgsub.imaging.pictures import in_type
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL
@@ -52,7 +52,7 @@ def hidden_cells(image: Floats, background: Floats, variance: Floats) -> Mask:
     score = cv2.blur(np.square(image - background).sum(axis=0) / variance, (3, 3))
     differs = (score > DIFFERENT**2).view(np.uint8)
     solid = cv2.morphologyEx(differs, cv2.MORPH_OPEN, square(4))
-    return grown(cv2.morphologyEx(differs & grown(solid, 21), cv2.MORPH_CLOSE, square(9)), 5)
+    return grown(closed(differs & grown(solid, 21), 9), 5)
 
 
 def patched(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgsub.frames import Floats, Mask, Pixels
-from bgsub.imaging.morphology import grown, labelled, square
+from bgsub.imaging.morphology import closed, grown, labelled
 from bgsub.jit import kernel
 
 # A ghost has less than this share of the background's outline, and changes from frame to frame
@@ -57,7 +57,7 @@ def by_outlines(
     for image in typical, *images[:: 1 + len(images) // 16]:
         differs = (_support(plate, image[None], tolerance, 1) == 0).view(np.uint8)
         differs &= cv2.boxFilter(differs, -1, (3, 3), normalize=False) > 2  # No lone cells.
-        differs = cv2.morphologyEx(differs, cv2.MORPH_CLOSE, square(7))
+        differs = closed(differs, 7)
         votes = _support(image, images, tolerance, 3)
         if (
             image is typical
