@@ -15,7 +15,7 @@ import bgsub
 from bgsub.analysis.blobs import Measures, find_blobs
 from bgsub.analysis.contrast import body_centre
 from bgsub.analysis.counting import Span, chains
-from bgsub.analysis.matching import assign
+from bgsub.analysis.matching import LEAST_BID, assign
 from bgsub.analysis.merges import part_abreast
 from bgsub.analysis.motion import Motion
 from bgsub.analysis.paths import Instant, Point, Totals, bridge
@@ -64,7 +64,8 @@ def test_the_links_chosen_are_worth_the_most():
     for table in rng.uniform(-2, 1, (200, 4, 4)).clip(0):
         chosen = assign({link: worth for link, worth in np.ndenumerate(table) if worth})
         most = max(table[range(4), columns].sum() for columns in permutations(range(4)))
-        assert sum(table[link] for link in chosen) == pytest.approx(most)
+        assert sum(table[link] for link in chosen) == pytest.approx(most, abs=4 * LEAST_BID)
+        assert len(chosen) == len({row for row, _ in chosen}) == len({c for _, c in chosen})
 
 
 def test_a_faint_shadow_does_not_pull_the_centre():

@@ -6,9 +6,8 @@ new blobs of its size are common, as in rain, a link must fit better and a track
 
 import math
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-
-import numpy as np
 
 from bgsub.analysis.blobs import Blob
 from bgsub.analysis.tracks import Track
@@ -28,6 +27,8 @@ SENIORITY = 3.0
 DWARFING = 4.0
 # New blobs in each frame of the quietest scene, and the frames over which their rate is measured.
 QUIET_BIRTHS, BIRTH_MEMORY = 0.05, 10
+# The links chosen may each be worth this much less than the best. Less takes longer over ties.
+LEAST_BID = 0.01
 _OCTAVES = 16
 
 Weigh = Callable[[Blob], float]  # Gives the mass of a blob.
@@ -80,19 +81,24 @@ class Matcher:
 
 
 def assign(links: dict[tuple[int, int], float]) -> list[tuple[int, int]]:
-    """The links of a row and a column, none used twice, that are worth the most in all."""
-    ranked = sorted(links, key=links.__getitem__)
-    for side in 0, 1:  # Nothing is contested if every row can have its best, or every column.
-        best = {link[side]: link for link in ranked}.values()
-        if len({link[1 - side] for link in best}) == len(best):
-            return list(best)
-    from scipy.optimize import linear_sum_assignment  # Slow to import, and often not needed.
+    """The links of a row and a column, none used twice, that are worth the most in all.
 
-    table = np.zeros([1 + max(each) for each in zip(*links, strict=True)])
-    for link, worth in links.items():
-        table[link] = worth
-    rows, columns = linear_sum_assignment(table, maximize=True)
-    return [link for link in zip(rows.tolist(), columns.tolist(), strict=True) if link in links]
+    The rows bid for the columns, as in Bertsekas's auction. SciPy's solver would take longer to
+    import than this takes on most clips.
+    """
+    wanted, prices, owners = defaultdict(list), defaultdict[int, float](float), dict[int, int]()
+    for (row, column), worth in links.items():
+        wanted[row].append((worth, column))
+    bidders = list(wanted)
+    while bidders:
+        row = bidders.pop()
+        gains = [(worth - prices[column], column) for worth, column in wanted[row]]
+        *_, (second, _), (best, column) = sorted([(0, 0), (0, 0), *gains])
+        if best > 0:
+            prices[column] += best - second + LEAST_BID
+            bidders += [owners[column]] if column in owners else []
+            owners[column] = row
+    return [(row, column) for column, row in owners.items()]
 
 
 def _octave(blob: Blob) -> int:
