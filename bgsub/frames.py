@@ -72,10 +72,9 @@ class Picture:
             return self.planes[0]
         height, width = self.shape
         luma, *chroma = self.planes
-        doubled = [
-            cv2.resize(plane, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)[:height, :width]
-            for plane in chroma
-        ]
+        # Times 257, a byte becomes two of itself: many times as fast as OpenCV's resizing.
+        wide = (np.multiply(plane, 257, dtype=np.uint16).view(np.uint8) for plane in chroma)
+        doubled = [plane.repeat(2, axis=0)[:height, :width] for plane in wide]
         return cv2.transform(cv2.merge([luma, *doubled]), self.yuv.to_rgb)
 
 

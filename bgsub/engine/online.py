@@ -11,7 +11,7 @@ from bgsub.frames import Frame, Mask, Picture, Separation
 from bgsub.imaging.estimate import Estimate
 from bgsub.imaging.flow import Homography, as_bytes
 from bgsub.imaging.grid import Grid
-from bgsub.masking.model import Cells, MaskModel
+from bgsub.masking.model import MaskModel
 from bgsub.masking.online import OnlineNoise
 from bgsub.masking.parameters import MaskParameters
 from bgsub.methods.moving.neighbours import Tracked, Window
@@ -91,14 +91,13 @@ class OnlineSeparator:
             return mask, self._settle(frame, estimate.render(), estimate.plate.grid)
         if rate != 0:
             # What the frame does not show counts as masked, so that nothing is learnt there.
-            aligned = estimate.pose.to_reference
-            cells = Cells(aligned(cells.mask, outside=255), *map(aligned, cells[1:]))
+            hidden = estimate.pose.to_reference(cells.mask, outside=255)
             # OpenCV's mixture takes an object in when it has a tenth of the weight.
             hold = self.hold if rate is None else min(self.hold, seconds * (1 + 0.1 / rate))
             weight = rate or seconds / BACKGROUND_SECONDS
-            state.background.update(estimate, cells.mask, seconds, weight, hold)
+            state.background.update(estimate, hidden, seconds, weight, hold)
             if not (estimate.lost and state.background.staleness):
-                state.measured.update(estimate, cells, seconds, parameters)
+                state.measured.update(estimate, hidden, cells, seconds, parameters)
         return mask, estimate
 
     def _follow(self, state: State, frame: Frame) -> tuple[Mask, Estimate] | None:

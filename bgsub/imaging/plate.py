@@ -5,7 +5,7 @@ coefficients, so the full-size backgrounds have the model's low rank.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -26,6 +26,7 @@ class Plate:
     grid: Grid
     picture: Picture
     image: Floats
+    _moved: dict[bytes, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
     @classmethod
     def average(
@@ -56,9 +57,18 @@ class Plate:
             rough._light(plane, _per_pixel(gain, plane.shape, grid.zoom(k)), plane)
         return rough
 
+    def lumas(self, pose: Pose) -> tuple[Floats, Floats]:
+        """Its `sharpest_plane` and its image's luma in a pose, which a nudged camera keeps."""
+        if pose.matrix is None:
+            return self._sharpest, self.image[0]
+        if (moved := self._moved.get(key := pose.matrix.tobytes())) is None:
+            sharpest = pose.to_frame(self._sharpest, zoom=self.grid.factor)
+            self._moved.clear()
+            moved = self._moved[key] = sharpest, pose.to_frame(self.image[0])
+        return moved
+
     @cached_property
-    def sharpest(self) -> Floats:
-        """See `sharpest_plane`."""
+    def _sharpest(self) -> Floats:
         return np.ascontiguousarray(sharpest_plane(self.picture))
 
     def render(
@@ -91,6 +101,7 @@ class Plate:
 
         `image` is the picture on the grid, already aligned.
         """
+        self._moved.clear()
         for ours, theirs in zip(self.image, image, strict=True):
             if cells[rows].size:
                 cv2.accumulateWeighted(theirs[rows], ours[rows], weight, cells[rows])
@@ -103,7 +114,7 @@ class Plate:
                     plane, plate[lines], weight, _per_pixel(cells[rows], plane.shape, zoom)
                 )
                 if plate.ndim == 3:
-                    self.sharpest[lines] = plate[lines, :, 1]
+                    self._sharpest[lines] = plate[lines, :, 1]
 
     @property
     def _pedestal(self) -> float:

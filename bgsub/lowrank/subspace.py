@@ -233,9 +233,11 @@ def _reweighted_fit(
         _weigh(residual, probes, weight)
         for i in range(unknowns):
             for j in range(i, unknowns + 1):
-                total = np.float32(0)
-                for at in range(equations):
-                    total += weight[at] * design[i, at] * design[j, at]
+                total, shared = np.float32(0), _channels_of(i) & _channels_of(j)
+                for channel in range(channels):
+                    for probe in range(probes if shared >> channel & 1 else 0):
+                        place = np.uint64(channel * probes + probe)
+                        total += weight[place] * design[i, place] * design[j, place]
                 system[i, j] = total
             prior = (_OFFSET_PRIOR, _GAIN_PRIOR, _MIXING_PRIOR, _BASIS_PRIOR)[
                 min(i, 2) + (i >= _FIXED)
@@ -250,6 +252,12 @@ def _reweighted_fit(
                 residual[at] -= step * design[i, at]
         if improvement < 1:
             break
+
+
+@kernel
+def _channels_of(coefficient: int) -> int:
+    """A bit for each channel that a coefficient acts on. Its column is zero in the others."""
+    return 0b111 if coefficient == 1 or coefficient >= _FIXED else 1 << max(coefficient - 1, 0) // 3
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from bgsub.frames import Floats, Mask, Pixels
 from bgsub.imaging.grid import PEDESTAL, resized
-from bgsub.imaging.morphology import blocks, labelled, square
+from bgsub.imaging.morphology import blocks, labelled
 from bgsub.jit import kernel
 from bgsub.masking.parameters import MaskParameters
 
@@ -35,14 +35,30 @@ def tile_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def light_bounds(luma: Floats, background: Floats, parameters: MaskParameters) -> Floats:
     """The least gain, the greatest and their error, for each row of tiles and column of cells."""
-    gain = np.ones(tile_shape(luma.shape), np.float32)
-    if parameters.local_light:
-        gain = local_gain(luma, background, parameters.sensitivity)
-    # Any gain between those of the neighbouring tiles is allowed: light can have sharp edges.
-    bounds = cv2.erode(gain, square(3)), cv2.dilate(gain, square(3))
-    error = np.abs(gain - 1) * parameters.light_error
-    shape = 3, len(gain), luma.shape[1]
-    return resized(cv2.vconcat([*bounds, error]), (3 * len(gain), shape[2])).reshape(shape)
+    if not parameters.local_light:
+        return _bounds(np.ones(tile_shape(luma.shape), np.float32), 0.0, luma.shape[1])
+    gain = local_gain(luma, background, parameters.sensitivity)
+    return _bounds(gain, parameters.light_error, luma.shape[1])
+
+
+@kernel
+def _bounds(gain: Floats, error: float, width: int) -> Floats:
+    """Any gain between those of the neighbouring tiles is allowed: light can have sharp edges."""
+    rows, columns = gain.shape
+    tiles, cells = np.empty((3, columns + 1), np.float32), np.empty((3, rows, width), np.float32)
+    for y in range(rows):
+        for x in range(columns + 1):
+            low = high = own = gain[y, min(x, columns - 1)]
+            for i in _with_neighbours(y, rows):
+                for j in _with_neighbours(min(x, columns - 1), columns):
+                    low, high = min(low, gain[i, j]), max(high, gain[i, j])
+            tiles[0, x], tiles[1, x], tiles[2, x] = low, high, abs(own - 1) * error
+        for x in range(width):
+            position = np.float32(max((x + 0.5) * columns / width - 0.5, 0))
+            left, share = np.uint32(position), position - np.floor(position)
+            for k in range(3):
+                cells[k, y, x] = tiles[k, left] + share * (tiles[k, left + 1] - tiles[k, left])
+    return cells
 
 
 def relit(luma: Floats, background: Floats, changed: Mask, least: float) -> Mask:
@@ -51,22 +67,20 @@ def relit(luma: Floats, background: Floats, changed: Mask, least: float) -> Mask
     That is so under any change of light or of the camera's settings. `least` is the correlation
     of gradients that shows it.
     """
-    sums = np.zeros((*tile_shape(luma.shape), 3), np.float32)
-    _correlate(luma, background, changed, sums)
-    seen, known, both = cv2.split(cv2.boxFilter(sums, -1, (3, 3), normalize=False))
-    # Faint edges prove nothing, and light does not make one more than three times as strong.
-    correlation = both / (np.maximum(np.sqrt(np.abs(seen * known)), seen / 3) + 1500)
-    if correlation.max() <= least:
-        return np.zeros_like(changed)
+    correlation, highest = _correlate(luma, background, changed)
+    if highest <= least:
+        return np.zeros(changed.shape, np.uint8)
     return (resized(correlation, luma.shape) > least) * np.uint8(255)
 
 
 @kernel
-def _correlate(luma: Floats, background: Floats, changed: Mask, sums: Floats) -> None:
-    """Per tile, the products of the two images' gradients between changed cells."""
-    rows, columns = changed.shape
-    for y in range(rows - 2):
-        for x in range(columns - 2):
+def _correlate(luma: Floats, background: Floats, changed: Mask) -> tuple[Floats, float]:
+    """Around each tile, how two images' gradients between changed cells agree; and the highest."""
+    height, width = changed.shape
+    rows, columns = -(-height // TILE), -(-width // TILE)
+    sums = np.zeros((rows, columns, 3), np.float32)
+    for y in range(height - 2):
+        for x in range(width - 2):
             if changed[y, x]:
                 for y1, x1 in (y + 2, x), (y, x + 2):
                     if changed[y1, x1]:
@@ -74,6 +88,21 @@ def _correlate(luma: Floats, background: Floats, changed: Mask, sums: Floats) ->
                         sums[y // TILE, x // TILE, 0] += a * a
                         sums[y // TILE, x // TILE, 1] += b * b
                         sums[y // TILE, x // TILE, 2] += a * b
+    correlation, highest = np.empty((rows, columns), np.float32), 0.0
+    for y in range(rows):
+        for x in range(columns):
+            seen = known = both = 0.0
+            for i in _with_neighbours(y, rows):
+                for j in _with_neighbours(x, columns):
+                    seen, known, both = (
+                        seen + sums[i, j, 0],
+                        known + sums[i, j, 1],
+                        both + sums[i, j, 2],
+                    )
+            # Faint edges prove nothing, and light does not make one over three times as strong.
+            correlation[y, x] = both / (max(np.sqrt(seen * known), seen / 3) + 1500)
+            highest = max(highest, correlation[y, x])
+    return correlation, highest
 
 
 def local_gain(luma: Floats, background: Floats, sensitivity: float = 1) -> Floats:

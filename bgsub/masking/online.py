@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bgsub.frames import Floats
+from bgsub.frames import Floats, Mask
 from bgsub.imaging.estimate import Estimate
 from bgsub.masking.meter import NoiseMeter
 from bgsub.masking.model import Cells
@@ -38,15 +38,22 @@ class OnlineNoise:
         return cls(noise, NoiseMeter.empty(shape), 0 * ones)
 
     def update(
-        self, estimate: Estimate, cells: Cells, seconds: float, parameters: MaskParameters
+        self,
+        estimate: Estimate,
+        hidden: Mask,
+        cells: Cells,
+        seconds: float,
+        parameters: MaskParameters,
     ) -> None:
-        """Learn from a frame, whose `cells` are in the model's coordinates."""
+        """Learn from a frame, outside the cells of the model that are `hidden` in it."""
         self.frames += 1
         every = min(_EVERY, 1 + self.frames // 8)
         kept = max(0.5, 1 - every * seconds / NOISE_SECONDS)
         # The steps take turns, so that no frame takes long.
         if self.frames % every == 0:
-            self.meter.add(estimate.aligned, estimate.background, *cells, self.noise, kept)
+            changed, patches = map(estimate.pose.to_reference, cells[1:])
+            images = estimate.aligned, estimate.background
+            self.meter.add(*images, hidden, changed, patches, self.noise, kept)
         if self.frames % (2 * _EVERY) == 2:
             self.previous = estimate.residual
         if self.frames % (2 * _EVERY) == 3:

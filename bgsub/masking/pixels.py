@@ -31,9 +31,9 @@ class _View(NamedTuple):
 
     plane: Pixels
     plate: Floats
+    plate_luma: Floats
     luma: Floats
     background: Floats
-    plate_luma: Floats
     factor: int
     unit: np.float32
     offset: np.float32
@@ -50,16 +50,15 @@ def pixel_mask(
     )
     # What a cell shows, a line two pixels wide through it shows `factor / 2` times as strongly.
     speck = SPECK_FLOOR / sensitivity, ABOVE_USUAL * max(1, grid.factor / 2) / sensitivity
-    stirred = _stirred(estimate.image[0], background[0], clutter, speck, grid.factor)
+    stirred = _stirred(estimate.image[0], background[0], cells, clutter, speck, grid.factor)
     has_cells = cv2.hasNonZero(cells)
     if not (len(stirred) or has_cells):
         return mask
     view = _View(
         sharpest_plane(estimate.picture),
-        pose.to_frame(estimate.plate.sharpest, zoom=grid.factor),
+        *estimate.plate.lumas(pose),
         estimate.image[0],
         background[0],
-        pose.to_frame(estimate.plate.image[0]),
         grid.factor,
         np.float32(grid.unit),
         np.float32(PEDESTAL * grid.unit - grid.black),
@@ -91,16 +90,17 @@ def _error(seen: float, plate: np.float32, gain: np.float32, offset: np.float32)
 
 @kernel
 def _stirred(
-    luma: Floats, background: Floats, clutter: Floats, speck: _Speck, factor: int
+    luma: Floats, background: Floats, cells: Mask, clutter: Floats, speck: _Speck, factor: int
 ) -> NDArray[np.int32]:
-    """The cells that may hold a speck: their mean has changed enough for half of one."""
+    """The unmasked cells that may hold a speck: their mean has changed enough for half of one."""
     rows, columns = luma.shape
     share, reach = np.float32(min(1, 2 / factor**2)), 2 + 2 // factor
     found, count, changed = np.empty(luma.size, np.int32), 0, np.zeros(columns // 8 + 1, np.uint64)
     flags = changed.view(np.uint8)  # So that eight cells without a change are passed over at once.
     for y in range(rows):
         for x in range(columns):
-            flags[x] = abs(luma[y, x] - background[y, x]) > share * _least(speck, clutter[y, x])
+            change = abs(luma[y, x] - background[y, x])
+            flags[x] = (change > share * _least(speck, clutter[y, x])) & (cells[y, x] == 0)
         for eight in range(len(changed)):
             for x in range(8 * eight, 8 * eight + 8 * (changed[eight] > 0)):
                 if flags[x] and _is_alone(
@@ -126,7 +126,7 @@ def _draw(cells: Mask, around: Pixels, view: _View, mask: Mask) -> None:
 
     `around` is the mean of each 3×3 cells. Unsigned indices are faster.
     """
-    plane, plate, luma, background, plate_luma, factor, unit, offset = view
+    plane, plate, plate_luma, luma, background, factor, unit, offset = view
     (rows, columns), (height, width), one = cells.shape, mask.shape, np.float32(1)
     # How far each pixel of a cell lies toward the next cell, or if negative toward the one before.
     toward = np.empty(factor, np.float32)
@@ -176,7 +176,7 @@ def _find_specks(
     stirred: NDArray[np.int32], clutter: Floats, speck: _Speck, view: _View, mask: Mask
 ) -> None:
     """Mark 2×2 blocks that stand out from calm surroundings. Each touches an even row."""
-    plane, plate, _, background, plate_luma, factor, unit, offset = view
+    plane, plate, plate_luma, _, background, factor, unit, offset = view
     height, width = mask.shape
     for cell in stirred:
         row, column = divmod(cell, clutter.shape[1])

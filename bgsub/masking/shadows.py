@@ -4,7 +4,6 @@ One shadowed cell looks like a gray object. But over many cells of the same dark
 background's texture shows through a shadow and not through an object.
 """
 
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray

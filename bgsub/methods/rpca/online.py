@@ -13,6 +13,7 @@ from bgsub.imaging.grid import GRAY, Grid, colourfulness
 from bgsub.imaging.morphology import grown
 from bgsub.imaging.plate import Plate
 from bgsub.imaging.registration import STILL, Pose, Registrar
+from bgsub.jit import kernel
 from bgsub.lowrank.subspace import Subspace
 from bgsub.methods.rpca.model import Projection, Rpca
 from bgsub.methods.rpca.outlines import ghosts
@@ -26,7 +27,7 @@ NUDGED, TURNED = 0.01, 0.06
 # It is the camera that turns if this share of the frame moves as one. Flowing water reaches 0.4.
 RIGID = 0.62
 _STRIPES = 16  # The full-size plate is renewed one stripe at a time.
-_CHECKS = 4  # Frames between checks for ghosts, and for the end of night mode.
+_CHECKS = 4  # Frames between checks for ghosts. Those for the end of night mode are half as many.
 _REGISTRAR_AGE = 64  # Frames after which the camera is located against a newer background.
 
 
@@ -61,7 +62,8 @@ class OnlineRpca:
     def estimate(self, frame: Frame, variance: Floats) -> Projection:
         """A frame's background. If all that came before were black, it also sets the units."""
         # The longer a cell has been hidden, the less it says of the light.
-        plate, self.model.variance = self.model.plate, variance + self.masked_for**2 * 100
+        plate = self.model.plate
+        self.model.variance = variance + np.square(10 * self.masked_for)
         if not cv2.hasNonZero(plate.image[0]):
             self.model.plate = replace(plate, grid=Grid.suited_to([frame.picture], MAX_CELLS))
         return self.model.estimate(frame, Pose.of_shifts(self.shifts, variance.shape))
@@ -94,11 +96,7 @@ class OnlineRpca:
         if self.frames % every == 0:
             self._average(found, ~grown(cells, 3), every * rate, self.frames // every)
 
-        # An object that drops out of the mask for a moment keeps most of its age.
-        older = cv2.addWeighted(
-            self.masked_for, 1, cells, 11 * seconds / 255, -10 * seconds, dtype=cv2.CV_32F
-        )
-        self.masked_for = np.maximum(older, 0, dtype=np.float32)
+        _age(self.masked_for, cells, seconds)
         if self.frames % _CHECKS == 0 and cv2.hasNonZero(cells):
             self._absorb(found, cells, hold)
         if self.frames % _REGISTRAR_AGE == 3:
@@ -116,7 +114,7 @@ class OnlineRpca:
 
     def _watch_camera(self, found: Projection, seconds: float) -> None:
         """Count the time for which the camera has shown another view."""
-        if self.frames % _CHECKS == 0 and (
+        if self.frames % (2 * _CHECKS) == 2 and (
             colourfulness(self.model.subspace.mean) < GRAY * colourfulness(found.aligned)
         ):
             self.staleness = 1  # Night mode has ended, and nothing is known of the colours.
@@ -143,3 +141,12 @@ class OnlineRpca:
             _, top, _, height = cv2.boundingRect(stale)
             rows = slice(top, top + height)
             self.model.plate.blend(found.picture, image, found.pose, stale, rows, 1)
+
+
+@kernel
+def _age(masked_for: Floats, cells: Mask, seconds: float) -> None:
+    """Add a frame's time. An object that drops out of the mask for a moment keeps most of it."""
+    for y in range(len(cells)):
+        for x in range(cells.shape[1]):
+            change = np.float32(cells[y, x]) * np.float32(11 / 255) - np.float32(10)
+            masked_for[y, x] = max(masked_for[y, x] + change * np.float32(seconds), np.float32(0))

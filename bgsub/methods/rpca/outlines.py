@@ -28,6 +28,8 @@ RARE = 0.15
 SLACK = 300
 _BESIDE = 5  # Cells from an outline at which the texture on each side of it is measured.
 
+_Sums = NDArray[np.float64]  # A row for each sum, and a column for each blob.
+
 
 def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mask:
     """The still blobs that have no outline in the image, or one that is the background's.
@@ -35,11 +37,10 @@ def ghosts(mask: Mask, change: Floats, image: Floats, background: Floats) -> Mas
     `change` is each cell's change in luma since the image before.
     """
     contrast, change = cv2.absdiff(image[0], background[0]), np.abs(cv2.blur(change, (3, 3)))
-    labels, (seen, known, moved, differs, area, length) = _tally(
-        mask, (image, background), (change, contrast)
-    )
-    outlined = (seen > GHOST * known) & (seen * area > SOFT * differs * length)
-    gone = ~outlined & (moved < GHOST_MOTION * differs)
+    labels, (moved, differs, area) = _blobs(mask, change, contrast)
+    still = moved < GHOST_MOTION * differs
+    seen, known, length = _outlines(mask, labels, still, image, background)
+    gone = still & ((seen <= GHOST * known) | (seen * area <= SOFT * differs * length))
     return cast("Mask", mask * gone.take(labels)) if gone.any() else np.zeros_like(mask)
 
 
@@ -63,9 +64,11 @@ def by_outlines(
             image is typical
         ):  # No two images agree on water, but half of them lie on each side of it.
             np.maximum(votes, len(images) / 4, out=votes)
-        labels, sums = _tally(differs, (image, plate), (votes, support))
-        ours, theirs = (sums[:2] + SLACK) / (sums[2:4] + 1) ** MAJORITY
-        if (wins := (ours < 0.8 * theirs) & (sums[2] > RARE * len(images) * sums[4])).any():
+        labels, sums = _blobs(differs, votes, support)
+        common = sums[0] > RARE * len(images) * sums[2]
+        edges = _outlines(differs, labels, common, image, plate)
+        ours, theirs = (edges[:2] + SLACK) / (sums[:2] + 1) ** MAJORITY
+        if (wins := common & (ours < 0.8 * theirs)).any():
             taken = wins.take(labels)
             plate[:, taken], support[taken] = image[:, taken], votes[taken]
     return plate
@@ -79,21 +82,10 @@ def _support(image: Floats, images: Floats, tolerance: Floats, stride: int) -> F
     return votes.repeat(stride, axis=0)[:rows]
 
 
-def _tally(
-    mask: Pixels, images: tuple[Floats, Floats], planes: tuple[Pixels, Pixels]
-) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    """The blobs' labels, and six sums for each.
-
-    They are both images' edges along its outline, both planes inside it, its area, and the length
-    of its outline.
-    """
+def _blobs(mask: Mask, plane: Floats, other_plane: Floats) -> tuple[Pixels, _Sums]:
+    """The blobs' labels, and for each blob the sums of both planes and its area."""
     count, labels = labelled(grown(mask, 5))  # An outline may be blurred over this margin.
-    sums = np.zeros((8, count))
-    _sum_blobs(mask, labels, *images, *planes, sums)
-    # A plain object differs from a textured background only here and there, and has no edge round
-    # those places. So the first image counts as no smoother than the second is on both sides.
-    np.maximum(sums[0], sums[6:].min(axis=0), out=sums[0])
-    return labels, sums[:6]
+    return labels, _sum_inside(mask, labels, count, plane, other_plane)
 
 
 @kernel
@@ -112,37 +104,43 @@ def _count_agreement(
 
 
 @kernel
-def _sum_blobs(
-    mask: Mask,
-    labels: Pixels,
-    first: Floats,
-    second: Floats,
-    plane: Pixels,
-    other_plane: Pixels,
-    sums: NDArray[np.float64],
-) -> None:
-    """The six sums of `_tally`, then the second image's texture outside and inside the outline."""
-    rows, columns = mask.shape
-    for y in range(rows):
-        for x in range(columns):
-            if not labels[y, x]:
-                continue
+def _sum_inside(mask: Mask, labels: Pixels, count: int, plane: Floats, other: Floats) -> _Sums:
+    sums = np.zeros((3, count))
+    for y in range(len(mask)):
+        for x in range(mask.shape[1]):
             if mask[y, x]:
-                sums[2, labels[y, x]] += plane[y, x]
-                sums[3, labels[y, x]] += other_plane[y, x]
-                sums[4, labels[y, x]] += 1
-            for down in range(2):
+                sums[0, labels[y, x]] += plane[y, x]
+                sums[1, labels[y, x]] += other[y, x]
+                sums[2, labels[y, x]] += 1
+    return sums
+
+
+@kernel
+def _outlines(mask: Mask, labels: Pixels, chosen: Pixels, first: Floats, second: Floats) -> _Sums:
+    """For each chosen blob, both images' edges along its outline, and the length of that."""
+    (rows, columns), some = mask.shape, False
+    sums = np.zeros((5, len(chosen)))  # The last two are the texture outside and inside.
+    for is_chosen in chosen:
+        some |= is_chosen
+    for y in range(rows if some else 0):
+        for x in range(columns):
+            for down in range(2 if chosen[labels[y, x]] else 0):
                 y1, x1 = min(y + down, rows - 1), min(x + 1 - down, columns - 1)
                 if mask[y, x] == mask[y1, x1]:
                     continue
-                sums[5, labels[y, x]] += 1
+                sums[2, labels[y, x]] += 1
                 outward = -_BESIDE if mask[y1, x1] else _BESIDE
                 dy, dx = outward * down, outward * (1 - down)
                 for channel in range(3):
-                    sums[6, labels[y, x]] += _step(second[channel], y + dy, x + dx, down)
-                    sums[7, labels[y, x]] += _step(second[channel], y - dy, x - dx, down)
                     sums[0, labels[y, x]] += _step(first[channel], y, x, down)
                     sums[1, labels[y, x]] += _step(second[channel], y, x, down)
+                    sums[3, labels[y, x]] += _step(second[channel], y + dy, x + dx, down)
+                    sums[4, labels[y, x]] += _step(second[channel], y - dy, x - dx, down)
+    # A plain object differs from a textured background only here and there, and has no edge round
+    # those places. So the first image counts as no smoother than the second is on both sides.
+    for label in range(len(chosen)):
+        sums[0, label] = max(sums[0, label], min(sums[3, label], sums[4, label]))
+    return sums[:3]
 
 
 @kernel
