@@ -118,8 +118,11 @@ class Source(Protocol):
     def info(self) -> VideoInfo:
         """Its name, size and rate."""
 
-    def frames(self, step: int = 1) -> Generator[Frame, None, None]:
-        """Read from the start, giving the first frame and every `step`-th after it."""
+    def frames(self, step: int = 1, skim: int = 0) -> Generator[Frame, None, None]:
+        """Read from the start, giving the first frame and every `step`-th after it.
+
+        With a step, one frame may stand in for up to `skim` in which the view does not change.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +143,13 @@ class Separation:
     render_background: Callable[[], Picture] = field(repr=False)
     camera_motion: NDArray[np.float64] | None = field(default=None, repr=False)
     background_cells: Floats | None = field(default=None, repr=False)
+
+    def has_background_of(self, other: "Separation | None", levels: float) -> bool:
+        """Whether the two backgrounds are known to be within so many levels of each other."""
+        ours, theirs = self.background_cells, other.background_cells if other else None
+        if ours is None or theirs is None or ours.shape != theirs.shape:
+            return False
+        return cv2.norm(ours.ravel(), theirs.ravel(), cv2.NORM_INF) <= levels
 
     @cached_property
     def background_picture(self) -> Picture:

@@ -21,7 +21,7 @@ from bgsub.io.sources import open_source
 DECODE = """
 import sys, av
 with av.open(sys.argv[1]) as file:
-    file.streams.video[0].thread_type = "AUTO"
+    file.streams.video[0].codec_context.thread_type = "AUTO"
     for _ in file.decode(video=0):
         pass
 """

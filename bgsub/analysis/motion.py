@@ -20,9 +20,9 @@ from bgsub.imaging.grid import computable
 # A recorder has paused if the next frame comes after this many seconds, and this many times as
 # late as usual. Lower values take more of a variable rate's slow frames for pauses.
 PAUSE, PAUSE_IN_FRAMES = 2.0, 10
-# Blobs are weighed against a background of up to so many frames ago. Fewer follow the light
-# better, and take longer to render.
-REFRESH = 25
+# Blobs are weighed against a background of up to so many frames ago, or within these levels. Less
+# follows the light better, and takes longer to render.
+REFRESH, SLIGHT = 25, 4
 
 
 class Motion:
@@ -42,6 +42,7 @@ class Motion:
         self._journeys: dict[Track, Journey] = {}
         self._numbers, self._ids = count(), count(1)
         self._background: Pixels
+        self._drawn: Separation | None = None
         self._refresh_at = 0
         self._gaps: deque[float] = deque(maxlen=5)
 
@@ -56,7 +57,9 @@ class Motion:
         if not (blobs or self._journeys):
             return
         if blobs and moment.tick >= self._refresh_at:
-            self._background = computable(separation.background_picture.planes[0])
+            if not separation.has_background_of(self._drawn, SLIGHT):
+                self._drawn = separation
+                self._background = computable(separation.background_picture.planes[0])
             self._refresh_at = moment.tick + REFRESH
         plane, camera = computable(separation.frame_picture.planes[0]), separation.camera_motion
         self._linker.update(

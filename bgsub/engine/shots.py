@@ -289,7 +289,9 @@ def stretches(source: Source, observer: Observer) -> Parts:
     )
     # A long queue lets decoding go on while the first kernels load.
     ahead = min(100, max(2, _QUEUED_PIXELS // (info.width * info.height)))
-    with closing(prefetch(source.frames(step), ahead=ahead)) as frames:
+    # A long recording has samples enough among its keyframes, wherever its view holds.
+    skim = min(info.expected_frames or 0, WINDOW) // (SAMPLES * 3 // 4) if step == MAX_STEP else 0
+    with closing(prefetch(source.frames(step, skim), ahead=ahead)) as frames:
         first = next(frames)
         detector, origin = _ShotDetector(first, observer), first.index
         for frame in frames:

@@ -14,8 +14,7 @@ from av.container import InputContainer
 from av.filter import Graph
 
 from bgsub.errors import InputError
-from bgsub.io.sources.container import Packet, open_video
-from bgsub.io.sources.decoding import first_frame
+from bgsub.io.sources.container import Packet, first_frame, open_video
 from bgsub.io.sources.joins import Joins, look_ahead
 from bgsub.io.video import LONGEST_FRAME, rewriting
 

@@ -38,7 +38,7 @@ class _Thinned:
         expected = info.expected_frames and -(-info.expected_frames // self.step)
         return replace(info, fps=info.fps / self.step, expected_frames=expected)
 
-    def frames(self, step: int = 1) -> Generator[Frame, None, None]:
+    def frames(self, step: int = 1, skim: int = 0) -> Generator[Frame, None, None]:
         with closing(self.source.frames(self.step * step)) as frames:
             for frame in frames:
                 yield replace(frame, index=frame.index // self.step)

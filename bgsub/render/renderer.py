@@ -36,14 +36,7 @@ class Renderer:
 
     def background(self, separation: Separation) -> Picture:
         """The scene without what moves. It is drawn again only when that would show."""
-        new = separation.background_cells
-        old = self._drawn.background_cells if self._drawn else None
-        if (
-            new is None
-            or old is None
-            or new.shape != old.shape
-            or cv2.norm(new.ravel(), old.ravel(), cv2.NORM_INF) > SLIGHT
-        ):
+        if not separation.has_background_of(self._drawn, SLIGHT):
             self._drawn = separation
         return self._show((self._drawn or separation).background_picture)
 

@@ -210,7 +210,7 @@ class _Held:
         self.info, self._frames = source.info, list(source.frames())
         self._chosen = set(spread(list(truth), ABLATED))
 
-    def frames(self, step: int = 1) -> Iterator[Frame]:
+    def frames(self, step: int = 1, skim: int = 0) -> Iterator[Frame]:
         yield from self._frames[::step]
 
     def masks(self, settings: Settings) -> Masks:

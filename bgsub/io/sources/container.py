@@ -1,12 +1,15 @@
 """Open a video file, and nothing else that it may name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
+from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
 from bgsub.errors import InputError
@@ -76,3 +79,12 @@ def _why_unreadable(path: Path) -> str:
         return "a playlist, not a video; name the video files themselves"
     doubt = "damaged from its start" if is_video(path) else "in a format that bgsub does not read"
     return f"not a video, or {doubt}; give a video, an image folder, a TIFF or a .npy"
+
+
+def first_frame(codec: VideoCodecContext, packets: Iterable[Packet]) -> av.VideoFrame | None:
+    """The first frame that can be decoded."""
+    for packet in chain(packets, [None]):
+        with suppress(av.FFmpegError):
+            for frame in codec.decode(packet):
+                return frame
+    return None

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -17,6 +16,7 @@ from bgsub.io.sources.container import Packet
 from bgsub.io.sources.position import Position
 from bgsub.io.sources.reader import ENDS_EARLY
 from bgsub.io.sources.schedule import REORDER_DEPTH, Slot, is_intra
+from bgsub.io.sources.skimming import skimmed
 from bgsub.io.sources.timing import Clock
 
 _DAMAGED = "some frames are damaged"
@@ -58,18 +58,21 @@ class Decoding:
         # What goes wrong before the keyframe is no fault: recordings may begin between two.
         self._begun = False
 
-    def scheduled(self, slots: Iterable[Slot], start: Position, step: int) -> TimedFrames:
-        """Every `step`-th frame from `start`, leaving out the packets that none of them needs."""
+    def scheduled(
+        self, slots: Iterable[Slot], start: Position, step: int, skim: int
+    ) -> TimedFrames:
+        """The frames that `Source.frames` describes, without the packets that none needs."""
         key, phase = self.keyframe, 0 if step == 1 else int(start.value)
         awaited: dict[int | None, Slot] = {}
         keyframes: dict[int | None, int] = {}
         may_skip = _marks_unneeded_frames(self._codec)
 
         def feed() -> Iterator[Packet]:
-            for slot in self._from(slots, key):
+            listed = self._from(slots, key)
+            for slot in skimmed(listed, self._codec, skim) if skim else listed:
                 index = -1 if slot.index is None else slot.index
                 wanted = index >= key.index and start.reached(index, slot.time)
-                if wanted := wanted and (index - phase) % step == 0:
+                if wanted := wanted and (slot.stands_in or (index - phase) % step == 0):
                     awaited[index] = slot
                 elif self._intra:
                     continue
@@ -151,15 +154,6 @@ class Decoding:
             raise NeedsOneThread
         if self._begun and _DAMAGED not in self._faults:
             self._faults.append(_DAMAGED)
-
-
-def first_frame(codec: VideoCodecContext, packets: Iterable[Packet]) -> VideoFrame | None:
-    """The first frame that can be decoded."""
-    for packet in chain(packets, [None]):
-        with suppress(av.FFmpegError):
-            for frame in codec.decode(packet):
-                return frame
-    return None
 
 
 def _marks_unneeded_frames(codec: VideoCodecContext) -> bool:

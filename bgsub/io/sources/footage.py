@@ -138,16 +138,17 @@ class Footage:
             white=reader.white,
         )
 
-    def frames(self, step: int = 1) -> Generator[Frame, None, None]:
-        """Read from the start, giving the first frame and every `step`-th after it."""
+    def frames(self, step: int = 1, skim: int = 0) -> Generator[Frame, None, None]:
+        """See `Source.frames`."""
         faults: list[str] = []
         count, began, ended = 0, 0.0, 0.0
-        with closing(self._entries(Position(self._first_index), step, faults)) as entries:
+        with closing(self._entries(Position(self._first_index), step, faults, skim)) as entries:
             for entry in entries:
                 if self._is_past_end(entry):
                     ended, faults = entry.time, [fault for fault in faults if fault != ENDS_EARLY]
                     break
-                if entry.index < self._first_index or (entry.index - self._first_index) % step:
+                place = entry.index - self._first_index
+                if place < 0 or (place % step and not entry.chosen):
                     continue
                 if picture := self._load(entry, faults):
                     began, ended = began if count else entry.time, entry.time + entry.length
@@ -162,11 +163,11 @@ class Footage:
         """When the frame of this index and time was taken, if the footage says."""
         return self._reader.time_of_day(index, time)
 
-    def _entries(self, start: Position, step: int, faults: list[str]) -> Entries:
+    def _entries(self, start: Position, step: int, faults: list[str], skim: int = 0) -> Entries:
         """The reader's entries, timed by the user's rate if there is one."""
         fps = self._given_fps
         start = Position(start.frame_at(fps)) if fps else start
-        with closing(self._reader.entries(start, step, faults)) as entries:
+        with closing(self._reader.skim(start, step, skim, faults)) as entries:
             for entry in entries:
                 yield replace(entry, time=entry.index / fps, length=1 / fps) if fps else entry
 

@@ -26,12 +26,16 @@ class Damaged(Exception):
 
 @dataclass(frozen=True)
 class Entry:
-    """A frame that may not have been read yet. `load` raises Damaged if it cannot be."""
+    """A frame that may not have been read yet. `load` raises Damaged if it cannot be.
+
+    One that the reader has `chosen` is given even if it falls between the steps.
+    """
 
     index: int
     time: float
     length: float
     load: Callable[[], Picture]
+    chosen: bool = False
 
 
 Entries = Generator[Entry, None, None]
@@ -62,6 +66,10 @@ class Reader(ABC):
         but every `step`-th frame from it may be left out too. The start of later passes is
         never before that of the first.
         """
+
+    def skim(self, start: Position, step: int, longest: int, faults: list[str]) -> Entries:
+        """As `entries`, but one may stand in for up to `longest` in which the view holds."""
+        return self.entries(start, step, faults)
 
     def label(self, index: int) -> str:
         """What a message calls this frame."""

@@ -28,13 +28,17 @@ REORDER_DEPTH = 16
 
 @dataclass
 class Slot:
-    """A packet, numbered in stored order. `index` is None for one whose frame is not shown."""
+    """A packet, numbered in stored order. `index` is None for one whose frame is not shown.
+
+    A keyframe `stands_in` for the frames up to the next if their packets have been left out.
+    """
 
     number: int
     packet: Packet
     index: int | None = None
     time: float = 0.0
     length: float = 0.0
+    stands_in: bool = False
 
 
 def is_intra(codec: VideoCodecContext) -> bool:

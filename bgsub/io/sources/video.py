@@ -14,8 +14,8 @@ from av.video.reformatter import VideoReformatter
 
 from bgsub.errors import InputError
 from bgsub.io.sources import colour
-from bgsub.io.sources.container import Packet, open_video
-from bgsub.io.sources.decoding import Decoding, FalseKeyframe, Keyframe, NeedsOneThread, first_frame
+from bgsub.io.sources.container import Packet, first_frame, open_video
+from bgsub.io.sources.decoding import Decoding, FalseKeyframe, Keyframe, NeedsOneThread
 from bgsub.io.sources.packets import packets
 from bgsub.io.sources.planes import Converter
 from bgsub.io.sources.position import Position
@@ -70,6 +70,9 @@ class VideoReader(Reader):
         self._keyframe: Keyframe | None = None
 
     def entries(self, start: Position, step: int, faults: list[str]) -> Entries:
+        return self.skim(start, step, 0, faults)
+
+    def skim(self, start: Position, step: int, longest: int, faults: list[str]) -> Entries:
         opening = self._keyframe is None  # The first pass only looks for the first frames.
         searching = opening and not self._scheduled
         keyframe = self._keyframe = self._keyframe or self._last_keyframe_before(start)
@@ -79,7 +82,7 @@ class VideoReader(Reader):
             with self._reopened(faults) as (codec, listed):
                 decoding = Decoding(codec, keyframe, threads, faults)
                 if self._scheduled:
-                    frames = decoding.scheduled(self._slots(listed), start, step)
+                    frames = decoding.scheduled(self._slots(listed), start, step, longest)
                 else:
                     frames = decoding.counted(listed, use_dts=self._use_dts)
                 try:
@@ -90,7 +93,8 @@ class VideoReader(Reader):
                         garbled = faults and (frame.width, frame.height) != self._size
                         if index > latest and not garbled:
                             load = partial(self._converter.picture, frame, reformatter)
-                            yield Entry(latest := index, time, length, load)
+                            chosen = self._scheduled and step > 1
+                            yield Entry(latest := index, time, length, load, chosen)
                     return
                 except FalseKeyframe:
                     keyframe = self._keyframe = self._beginning

@@ -38,7 +38,7 @@ class Clip:
     shortened: bool
     damage: str | None
 
-    def frames(self, step: int = 1) -> Generator[Frame, None, None]:
+    def frames(self, step: int = 1, skim: int = 0) -> Generator[Frame, None, None]:
         """The first frame, and every `step`-th after it."""
         yield from (each for each in self.held if (each.index - self.held[0].index) % step == 0)
 
