@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 from helpers import read_frames
 
+import bgsub
+from bgsub.engine.observer import NoticeLog
 from bgsub.errors import InputError
 from bgsub.frames import Yuv
 from bgsub.io.sources import open_source
@@ -411,3 +413,44 @@ def test_a_latin1_title_is_no_obstacle(tmp_path):
     assert b"Lavf" in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
     assert_alike(read_frames(path), CLIP)
+
+
+def quiet_recording(count):
+    """A fine texture that a dot crosses, and another such view."""
+    views = np.random.default_rng(0).integers(40, 200, (2, H, W, 1), np.uint8).repeat(3, -1)
+    clip = views[:1].repeat(count, axis=0)
+    for index in range(count):
+        clip[index, 20:23, index % 70 : index % 70 + 3] = 255
+    return clip, views[1]
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+@pytest.mark.parametrize("name", ["h264.mp4", "open gop.mp4", "hevc.mp4", "vp9.webm", "late.ts"])
+def test_skimming_gives_true_frames_and_passes_over_no_change_of_view(
+    tmp_path, monkeypatch, name, threads
+):
+    monkeypatch.setenv("BGSUB_THREADS", threads)
+    clip, other = quiet_recording(120)
+    clip[38:45] = other  # Both cuts are within one group of pictures.
+    for index in range(75, 120):  # So slow a turn takes few bytes.
+        clip[index] = np.roll(clip[index], min(index - 74, 6) // 2, axis=1)
+    kind = {key: value for key, value in KINDS[name].items() if key != "stamps"}
+    footage = open_source(write(tmp_path / name, frames=clip, **kind))
+    whole, skimmed = listing(footage.frames()), listing(footage.frames(5, 12))
+    indices = [index for index, *_ in skimmed]
+    assert skimmed == [whole[index] for index in sorted(set(indices))]
+    assert {40, 75, 80} <= set(indices)
+    assert max(np.diff(indices)) <= 12 + 5
+    assert listing(footage.frames(5, 11)) == whole[::5]
+    if name == "h264.mp4":
+        assert indices[:6] == [0, 12, 24, 40, 45, 48]
+
+
+def test_a_short_cutaway_in_a_long_quiet_recording_is_found(tmp_path):
+    clip, other = quiet_recording(2400)
+    clip[1210:1240] = other
+    options = {"crf": "18", "g": "50", "preset": "veryfast", "sc_threshold": "0"}
+    log = NoticeLog(None)
+    found = bgsub.separate(write(tmp_path / "long.mp4", frames=clip, options=options), observer=log)
+    assert max(np.count_nonzero(each.mask) for each in found) < 100
+    assert len(log.notices) == 2

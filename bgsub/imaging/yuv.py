@@ -49,7 +49,7 @@ def cut_out(picture: Picture, where: Mask, rgb: tuple[int, int, int]) -> Picture
 def _select(where: Mask, inside: Picture, outside: Picture) -> Picture:
     (where,) = pad_to_even(Picture((where,))).planes
     inside, outside = pad_to_even(inside), pad_to_even(outside)
-    halved = cv2.resize(where, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_NEAREST)
+    halved = cv2.resize(where, None, fx=0.5, fy=0.5).view(np.uint8) & 128  # Half or more of four.
     layers = zip(inside.planes, (where, halved, halved), outside.planes, strict=True)
     return Picture(tuple(cv2.copyTo(a, mask, b.copy()) for a, mask, b in layers), inside.yuv)
 

@@ -97,9 +97,13 @@ def _stirred(
     share, reach = np.float32(min(1, 2 / factor**2)), 2 + 2 // factor
     found, count, changed = np.empty(luma.size, np.int32), 0, np.zeros(columns // 8 + 1, np.uint64)
     flags = changed.view(np.uint8)  # So that eight cells without a change are passed over at once.
+    line = np.zeros(columns + 2 * reach, np.float32)
+    before, own, after = line[:columns], line[reach:], line[2 * reach :]
     for y in range(rows):
         for x in range(columns):
-            change = abs(luma[y, x] - background[y, x])
+            own[x] = luma[y, x] - background[y, x]
+        for x in range(columns):  # Light changes the cells on both sides as much.
+            change = min(abs(own[x]), min(abs(own[x] - before[x]), abs(own[x] - after[x])))
             flags[x] = (change > share * _least(speck, clutter[y, x])) & (cells[y, x] == 0)
         for eight in range(len(changed)):
             for x in range(8 * eight, 8 * eight + 8 * (changed[eight] > 0)):

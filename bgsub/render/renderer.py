@@ -7,6 +7,8 @@ import numpy as np
 
 from bgsub.frames import Picture, Pixels, Separation, Yuv
 from bgsub.imaging import yuv
+from bgsub.imaging.grid import resized
+from bgsub.imaging.morphology import grown
 from bgsub.imaging.pictures import resize
 from bgsub.render import matte, panels
 from bgsub.render.backdrop import Backdrop, blurred
@@ -52,15 +54,14 @@ class Renderer:
     def overlay(self, separation: Separation) -> Picture:
         """The input, with a line around what moves."""
         side = 2 * max(2, min(separation.mask.shape) // 360) + 1
-        grown = cv2.dilate(separation.mask, cv2.getStructuringElement(cv2.MORPH_RECT, (side, side)))
-        return yuv.paint(self.frame(separation), np.bitwise_xor(grown, separation.mask), OUTLINE)
+        line = grown(separation.mask, side) ^ separation.mask
+        return yuv.paint(self.frame(separation), line, OUTLINE)
 
     def side_by_side(self, separation: Separation) -> Picture:
         """Input, background and foreground, under their names."""
         size = panels.panel_size(separation.mask.shape, columns=3)
         frame = resize(yuv.pad_to_even(self.frame(separation)), *size)
-        (padded,) = yuv.pad_to_even(Picture((separation.mask,))).planes
-        mask = np.asarray(cv2.resize(padded, size, interpolation=cv2.INTER_NEAREST), np.uint8)
+        mask = resized(even(separation.mask), size[::-1], cv2.INTER_NEAREST)
         return panels.compose(
             {
                 "Input": frame,
