@@ -149,7 +149,7 @@ class Separation:
         ours, theirs = self.background_cells, other.background_cells if other else None
         if ours is None or theirs is None or ours.shape != theirs.shape:
             return False
-        return bool(np.abs(ours[:, ::3] - theirs[:, ::3]).max() <= levels)  # Light is broad.
+        return cv2.norm(ours.ravel(), theirs.ravel(), cv2.NORM_INF) <= levels
 
     @cached_property
     def background_picture(self) -> Picture:

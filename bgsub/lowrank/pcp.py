@@ -132,9 +132,10 @@ def pcp(
     hasty = long and bool(least >= 0) and peak < EVEN * typical
     objective_tol = _objective_tol(tol, matrix.size, hasty)
     inlier_norm = 4 * typical * math.sqrt(matrix.size)
-    history = []
+    # In video the first singular value dwarfs the others, so a high threshold only costs steps.
+    first_threshold, history = 1 / 8 if hasty else 1 / 2, []
     with blocks.serial_blas():
-        iterate = Iterate(wide, shift, peak, lam, weights, working)
+        iterate = Iterate(wide, shift, peak, lam, weights, working, first_threshold)
         rules = Rules(lam, tol, objective_tol, iterate.norm, inlier_norm, missing_share, hasty)
         reviews = (
             iterate.whole(rules, max_iter) if whole else iterate.in_blocks(rules, max_iter, dtype)

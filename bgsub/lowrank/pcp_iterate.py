@@ -30,7 +30,8 @@ class Iterate:
     """S and Y for the wide matrix M = `matrix` · 2^`shift`, starting from zero.
 
     It owns two arrays of M's size, which end up as L and S: a working copy of M, and the W that
-    `admm` describes. `peak` is M's largest magnitude, and `norm` is ‖M‖.
+    `admm` describes. `peak` is M's largest magnitude, and `norm` is ‖M‖. The `first_threshold` is
+    a share of the largest singular value.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Iterate:
         lam: float,
         weights: admm.Weights,
         dtype: DTypeLike,
+        first_threshold: float,
     ) -> None:
         self._matrix, self._shift, self._lam, self._weights = matrix, shift, lam, weights
         self._M: Floats = np.empty(matrix.shape, dtype)
@@ -50,7 +52,7 @@ class Iterate:
 
         nothing = Spectrum(np.empty(0), np.empty((len(matrix), 0)))
         (values, vectors), squares = self._sweep([], _probe(nothing, 1, self._W.dtype))
-        start = 2 / float(values[0])  # The first threshold is half the largest singular value.
+        start = 1 / (first_threshold * float(values[0]))
         self._spectrum, self.norm = Spectrum(values * start, vectors), math.sqrt(squares) * peak
         self._mus = [0, start / peak, admm.MAX_GROWTH * start / peak]
 
