@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any, cast
 
 import av
-import cv2
-import numpy as np
 from av.container import OutputContainer
 
 from bgsub import threads
@@ -18,6 +16,7 @@ from bgsub.errors import BgsubError
 from bgsub.frames import Picture, Yuv
 from bgsub.imaging.pictures import writable
 from bgsub.imaging.yuv import pad_to_even
+from bgsub.io import alpha
 from bgsub.io.write_queue import WriteQueue
 from bgsub.render.layers import Layer
 
@@ -50,7 +49,7 @@ STEADY = _x264("qp=17:ipratio=2.2:cabac=1:weightp=1")
 # Black and white only. The quantiser is fine enough that no pixel crosses mid-gray.
 BINARY = _x264("qp=18")
 # ProRes 4444, which editors import with its alpha. This encoder is five times as fast as prores_ks.
-WITH_ALPHA = Encoding({"profile": "4"}, "prores_aw", "yuva444p10le", cores_per_thread=1)
+WITH_ALPHA = Encoding({"profile": "4"}, "prores_aw", alpha.PIXEL_FORMAT, cores_per_thread=1)
 
 
 class VideoWriter:
@@ -79,7 +78,7 @@ class VideoWriter:
         self._held: av.Packet[av.VideoStream] | None = None
         self._cuts: dict[int, int] = {}  # The ticks cut from overlong frames, by their written pts.
         self._cut = 0
-        self._queue = WriteQueue()
+        self._queue, self._frames = WriteQueue(), alpha.AlphaFrames()
 
     def write(self, picture: Picture | Layer, time: float) -> None:
         """Show a YUV picture, or for `WITH_ALPHA` a layer, from `time` on, in seconds."""
@@ -120,7 +119,10 @@ class VideoWriter:
     def _encode(self, picture: Picture | Layer, time: float) -> None:
         if isinstance(picture, Layer):
             yuv = Yuv("bt709")  # What editors assume.
-            frame = _with_alpha(picture, yuv)
+            frame = self._frames.lend(picture, yuv)
+            # This encoder takes its tags from each frame.
+            frame.colorspace = _MATRIX_CODES[yuv.matrix]
+            frame.color_primaries, frame.color_trc = yuv.primaries, yuv.transfer
         else:
             yuv, frame = picture.yuv or Yuv(), as_frame(picture)
         if self._start is None:
@@ -128,7 +130,9 @@ class VideoWriter:
             self._configure(frame, yuv)
         frame.time_base = self._tick
         frame.pts = self._last_pts = self._pts(time)
-        self._mux(self._stream.encode(frame))
+        self._mux(packets := self._stream.encode(frame))
+        if isinstance(picture, Layer):
+            self._frames.take_back(len(packets))
 
     def _configure(self, frame: av.VideoFrame, yuv: Yuv) -> None:
         self._stream.time_base = self._tick
@@ -218,19 +222,3 @@ def as_frame(picture: Picture) -> av.VideoFrame:
     """A YUV picture, padded to even. The frame shares its planes, if DLPack may write to them."""
     planes = tuple(map(writable, pad_to_even(picture).planes))
     return av.VideoFrame.from_dlpack(planes, format="yuv420p")
-
-
-def _with_alpha(layer: Layer, yuv: Yuv) -> av.VideoFrame:
-    """A layer in 10 bits, and black wherever it is clear, which is cheapest to encode."""
-    frame = av.VideoFrame(*layer.shape[::-1], WITH_ALPHA.pixel_format)
-    # This encoder takes its tags from each frame.
-    frame.colorspace = _MATRIX_CODES[yuv.matrix]
-    frame.color_primaries, frame.color_trc = yuv.primaries, yuv.transfer
-    parts = *cv2.split(layer.levels(yuv)), layer.alpha
-    blanks, gains = (64, 512, 512, 0), (4, 4, 4, 1023 / 255)
-    for plane, part, blank, gain in zip(frame.planes, parts, blanks, gains, strict=True):
-        samples = np.frombuffer(memoryview(plane), np.uint16).reshape(plane.height, -1)
-        samples.fill(blank)
-        deep = cv2.addWeighted(part, gain, part, 0, 0, dtype=cv2.CV_16U)
-        cv2.copyTo(cv2.min(deep, 1023), layer.alpha, samples[layer.window])
-    return frame

@@ -11,6 +11,8 @@ from bgsub.imaging.yuv import to_yuv
 
 SAMPLED_FRAMES = 32  # More notice a shorter bright spell, and take longer to read.
 CLIPPED_PERCENT = 0.05  # Of a frame's pixels, at each end: hot pixels must not set the range.
+# A change of the background by up to these levels is not drawn. An encoder would lose it anyway.
+SLIGHT = 1.2
 
 
 @dataclass(frozen=True)

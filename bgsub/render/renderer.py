@@ -12,15 +12,13 @@ from bgsub.imaging.morphology import grown
 from bgsub.imaging.pictures import resize
 from bgsub.render import matte, panels
 from bgsub.render.backdrop import Backdrop, blurred
-from bgsub.render.display import Display
+from bgsub.render.display import SLIGHT, Display
 from bgsub.render.erase import Eraser
 from bgsub.render.layers import Layer, even, interleaved, window_around
 
 BLACK = (0, 0, 0)
 SLATE = (112, 122, 136)  # Dark coats and white mice both show against it.
 OUTLINE = (255, 48, 48)
-# A change of the background by up to these levels is not drawn. The encoder would lose it anyway.
-SLIGHT = 1.2
 
 
 class Renderer:

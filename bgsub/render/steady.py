@@ -12,7 +12,7 @@ import numpy as np
 from bgsub.frames import Mask, Pixels, Separation
 from bgsub.imaging.grid import resized
 from bgsub.imaging.morphology import grown
-from bgsub.render.display import Display
+from bgsub.render.display import SLIGHT, Display
 from bgsub.render.layers import Window, miniature, reduced, small_size, window_around
 
 NEIGHBOURS = 3  # Frames that vote on each side. More close longer gaps, and are followed less well.
@@ -39,6 +39,8 @@ class Steadier:
         self._display, self._watched = display, watched
         self._waiting: deque[Separation] = deque()
         self._voters: deque[_Voter] = deque()
+        self._drawn: Separation | None = None  # The last whose background was rendered.
+        self._behind: Pixels
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
 
     def add(self, separation: Separation) -> Iterator[Separation]:
@@ -61,22 +63,23 @@ class Steadier:
         masks = np.maximum.reduce([voter.cells[..., 3] for voter in self._voters])
         if masks.any():
             window = window_around(masks, REACH)
-            mask = self._count(self._votes(separation, place, window), window, separation.mask)
-            steady = replace(
-                separation, mask=mask, render_background=lambda: separation.background_picture
-            )
+            if not separation.has_background_of(self._drawn, SLIGHT):
+                self._drawn, size = separation, small_size(separation.mask.shape, SIDE)
+                self._behind = miniature(self._display.show(separation.background_picture), size)
+            drawn = self._drawn or separation
+            mask = self._count(self._votes(place, window), window, separation.mask)
+            steady = replace(steady, mask=mask, render_background=lambda: drawn.background_picture)
         if place == NEIGHBOURS:
             self._voters.popleft()
         return steady
 
-    def _votes(self, separation: Separation, place: int, window: Window) -> Pixels:
+    def _votes(self, place: int, window: Window) -> Pixels:
         """Each cell's share of foreground by all votes, less what its own pixels will add."""
         cells = self._voters[place].cells
         own, size = cells[window], (cells.shape[1], cells.shape[0])
-        behind = miniature(self._display.show(separation.background_picture), size)[window]
         # Where the flow has lost a fast thing, the neighbour shows the background. So a vote
         # against a masked cell counts only if it matches better than the background does.
-        contrast = _distance(own, cv2.cvtColor(behind, cv2.COLOR_RGB2RGBA))
+        contrast = _distance(own, cv2.cvtColor(self._behind[window], cv2.COLOR_RGB2RGBA))
         distinct = (own[..., 3] > 0) & (contrast > NOISE)
         worthless = np.where(distinct, contrast.clip(max=MISMATCH), MISMATCH)
         votes, weights = own[..., 3].astype(np.float32), np.ones_like(contrast)

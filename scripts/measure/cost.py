@@ -150,6 +150,8 @@ def outputs(setup: Setup) -> None:
         yield row("`run`", map(_run, clips))
         for name in OUTPUTS:
             yield row(f"`--write {name}`", (_run(clip, "--write", name) for clip in clips))
+            if name in ("stacks", "cutout"):
+                yield row("its floor", (Command([HERE / "floor.py", c, OUT, name]) for c in clips))
         for method in "pca", "pcp":  # These hold every frame, so only the two smaller clips.
             commands = [_run(clip, "--method", method) for clip in clips[:2]]
             yield row(f"`--method {method}`", [*commands, *[None] * len(clips[2:])])
