@@ -52,7 +52,9 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Loading needs numba's runtime alone. Its own method also imports its whole compiler.
         rtsys.initialize(context)
-        return self._attempt(self._load_overload, signature, context)
+        loaded = self._attempt(self._load_overload, signature, context)
+        # Processes that compile for different types at the same time can pick the same file.
+        return loaded if loaded and loaded.signature.args == tuple(signature) else None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         self._attempt(super().save_overload, signature, result)

@@ -11,13 +11,13 @@ def run(tmp_path, monkeypatch):
     """Load a kernel anew, as a new process would. Gives its result, and whether it was cached."""
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
 
-    def run(added=1):
+    def run(added=1, x=1):
         path = tmp_path / "module.py"
         source = f"from bgsub.jit import kernel\n@kernel\ndef add(x): return x + {added}\n"
         if not path.exists() or path.read_text() != source:
             path.write_text(source)
         add = runpy.run_path(str(path), run_name=__name__)["add"]
-        return add(1), bool(add.stats.cache_hits)
+        return add(x), bool(add.stats.cache_hits)
 
     return run
 
@@ -40,6 +40,13 @@ def test_a_damaged_file_costs_one_compilation(suffix, damage, run, tmp_path):
     (path,) = tmp_path.rglob(f"*.{suffix}")
     path.write_bytes(DAMAGE[damage](path.read_bytes()))
     assert [run(), run()] == [(2, False), (2, True)]
+
+
+def test_code_that_another_process_stored_for_other_types_is_not_used(run, tmp_path):
+    run(), run(x=0.5)
+    for_int, for_float = sorted(tmp_path.glob("cache/**/*.nbc"))
+    for_float.write_bytes(for_int.read_bytes())
+    assert [run(x=0.5), run(x=0.5)] == [(1.5, False), (1.5, True)]
 
 
 def test_a_full_disk_leaves_no_outdated_code_in_use(run, monkeypatch):
