@@ -55,6 +55,25 @@ def test_a_change_of_the_cameras_settings_is_no_foreground(change, undone):
     assert f_measure(online(clip, fps=10)[30:], truth[30:]) > 0.85  # From a second after it.
 
 
+def test_a_flash_that_hides_a_white_thing_does_not_take_it_out_of_the_background():
+    scene = (
+        0.1 * gray(texture()) + 120 + 40 * np.exp(-((X - 80) ** 2 + (Y - 60) ** 2) / 900)[..., None]
+    )
+    scene[56:64, 74:86] = 250
+    frames = np.repeat(scene[None], 40, axis=0)
+    frames[0] = np.minimum(1.9 * frames[0], 255)
+    results = list(bgsub.separate(film(frames)))
+    assert results[20].background[57:63, 75:85].min() > 235
+    assert not results[20].mask.any()
+
+
+def test_a_lamp_on_a_plain_floor_leaves_no_mark_in_the_mask():
+    floor = np.full((50, HEIGHT, WIDTH), 55, np.float32)
+    floor[:, -14:, -4:] = 125
+    floor[12:] *= 0.6 + np.exp(-((X - 80) ** 2 + (Y - 70) ** 2) / 5000)
+    assert not offline(film(floor)).any()
+
+
 @pytest.mark.parametrize("count", [60, 120])
 def test_a_swarm_is_found_and_stays_out_of_the_background(count):
     rng = np.random.default_rng(0)

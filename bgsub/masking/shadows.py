@@ -16,8 +16,9 @@ from bgsub.masking.noise import Noise
 from bgsub.masking.score import CERTAIN_SCORE
 
 BINS = 16
-# The share of the texture that must show through. Noise and codecs hide most of it.
-SHOWING = 0.22
+# The share of the texture that must show through. Noise and codecs hide most of it. A pale object
+# shows some by chance, where it is blurred, so the share rises from black to no change.
+SHOWING = 0.1, 0.3
 # A paler shadow is left to the rule for soft shadows, which spares faint objects.
 PALEST = 0.8
 # Evidence that each bin is assumed to have against being shadow: in cells, and as a share of all.
@@ -64,7 +65,9 @@ def darkest_shadow(evidence: NDArray[np.float64], limit: float) -> float:
     showing = seen / (expected + _SCEPTICISM + _RELATIVE_SCEPTICISM * expected.sum())
     ratios = np.arange(BINS) / BINS
     return float(
-        ratios[(showing > SHOWING) & (ratios >= limit) & (ratios <= PALEST)].min(initial=1)
+        ratios[
+            (showing > np.interp(ratios, (0, 1), SHOWING)) & (ratios >= limit) & (ratios <= PALEST)
+        ].min(initial=1)
     )
 
 

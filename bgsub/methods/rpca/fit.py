@@ -129,7 +129,9 @@ def _clear_cells(
         # Left masked, an error of the model would never be learnt, and so would confirm itself.
         # It has no outline of its own, but that of the background or none.
         change = image[0] - background[0] - (images[i - 1, 0] - backgrounds[i - 1, 0])
-        errors = mask & relit(image[0], background[0], grown(mask, 5), model.parameters.relit + 0.1)
+        # Until it has learnt an uneven light, the model may flatten every edge to fit that.
+        least = model.parameters.relit + 0.1
+        errors = mask & relit(image[0], background[0], grown(mask, 5), least, stronger=np.inf)
         errors |= ghosts(mask & ~errors, change, image, background)
         return mask & ~errors, errors
 

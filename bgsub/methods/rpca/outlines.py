@@ -69,7 +69,9 @@ def by_outlines(
         edges = _outlines(differs, labels, common, image, plate)
         ours, theirs = (edges[:2] + SLACK) / (sums[:2] + 1) ** MAJORITY
         if (wins := common & (ours < 0.8 * theirs)).any():
-            taken = wins.take(labels)
+            # A large blob can win as a whole, but not the cells where all others show the plate.
+            alone = (votes < RARE / 3 * len(images)) & (support > (1 - RARE) * len(images))
+            taken = wins.take(labels) & (grown(alone.view(np.uint8), 5) == 0)
             plate[:, taken], support[taken] = image[:, taken], votes[taken]
     return plate
 
