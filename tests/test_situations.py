@@ -55,15 +55,13 @@ def test_a_change_of_the_cameras_settings_is_no_foreground(change, undone):
     assert f_measure(online(clip, fps=10)[30:], truth[30:]) > 0.85  # From a second after it.
 
 
-def test_a_flash_that_hides_a_white_thing_does_not_take_it_out_of_the_background():
-    scene = (
-        0.1 * gray(texture()) + 120 + 40 * np.exp(-((X - 80) ** 2 + (Y - 60) ** 2) / 900)[..., None]
-    )
-    scene[56:64, 74:86] = 250
+def test_a_flash_that_hides_white_things_does_not_take_them_out_of_the_background():
+    scene = np.full((HEIGHT, WIDTH), 150, np.float32)
+    scene[40:80, 60:100][(Y[:40, :40] % 8 < 4) & (X[:40, :40] % 8 < 4)] = 250
     frames = np.repeat(scene[None], 40, axis=0)
-    frames[0] = np.minimum(1.9 * frames[0], 255)
+    frames[0] = np.minimum(1.8 * scene, 255)
     results = list(bgsub.separate(film(frames)))
-    assert results[20].background[57:63, 75:85].min() > 235
+    assert np.abs(results[20].background - scene).max() < 15
     assert not results[20].mask.any()
 
 
