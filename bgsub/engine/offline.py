@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from itertools import groupby
 
 from bgsub.engine.moves import Move
 from bgsub.engine.observer import Observer
@@ -20,12 +19,7 @@ def separate_source(
 ) -> Generator[Separation, None, None]:
     """Yield every frame's separation, in order. `reference` pictures show the empty scene."""
     with closing(with_separators(source, settings, observer, reference)) as pairs:
-        for moves, some in groupby(pairs, lambda pair: pair[0].camera_motion is not None):
-            # On two cores, workers lose more to the GIL than a fixed camera's frames take.
-            if moves or budget() > 2:
-                yield from ordered_map(_separate, some, workers=budget(), ahead=budget() + 1)
-            else:
-                yield from map(_separate, some)
+        yield from ordered_map(_separate, pairs, workers=budget(), ahead=budget() + 1)
 
 
 def _separate(pair: tuple[Separator, Frame]) -> Separation:

@@ -18,9 +18,9 @@ from bgsub.frames import Floats, Picture, Pixels
 from bgsub.imaging.pictures import OPENCV_TYPES
 from bgsub.jit import kernel
 
-# The size of the grid, 320×240: finer sees smaller and fainter objects, and is slower. A frame of
-# up to 360×288 is not shrunk, since halving it would leave too few.
-MAX_CELLS, MAX_UNSHRUNK = 78_000, 104_000
+# The largest grid, 360×288, and one that is enough, 320×175. Finer sees smaller and fainter
+# objects, and is slower.
+MAX_CELLS, ENOUGH_CELLS = 104_000, 56_000
 # Levels added to both sides of every brightness ratio, so that noise near black makes no ratio.
 PEDESTAL = 4.0
 # An image with less than this share of another's colourfulness is gray beside it.
@@ -44,11 +44,11 @@ class Grid:
     unit: float
 
     @classmethod
-    def suited_to(cls, pictures: Sequence[Picture], max_cells: int | None = None) -> Self:
-        """The finest grid of about `max_cells` or fewer, in units that suit these pictures."""
+    def suited_to(cls, pictures: Sequence[Picture], max_cells: int = MAX_CELLS) -> Self:
+        """A grid of about `max_cells` or fewer, in units that suit these pictures."""
         height, width = pictures[0].shape
-        max_cells = max_cells or (MAX_CELLS if height * width > MAX_UNSHRUNK else MAX_UNSHRUNK)
-        factor = math.ceil(math.sqrt(height * width / max_cells))
+        area = height * width
+        factor = max(math.ceil(math.sqrt(area / max_cells)), math.isqrt(area // ENOUGH_CELLS))
         if yuv := pictures[0].yuv:
             return cls(height, width, factor, 0 if yuv.full_range else 16, 1)
         if pictures[0].planes[0].dtype == np.uint8:
