@@ -7,6 +7,7 @@ DVR-Scan brings another build of OpenCV, so it needs an environment of its own:
 """
 
 import argparse
+import math
 import subprocess
 import sys
 import time
@@ -39,11 +40,11 @@ def events_only(video: Path) -> float:
     return seconds(sys.executable, "-m", "bgsub", "run", video, "--write", "events")
 
 
-def row(video: Path, dvr_scan: Path, repeats: int) -> list[str]:
+def row(video: Path, dvr_scan: Path | None, repeats: int) -> list[str]:
     rounds = [
         (
             events_only(video),
-            seconds(dvr_scan, "--input", video, "--scan-only"),
+            seconds(dvr_scan.absolute(), "--input", video, "--scan-only") if dvr_scan else math.nan,
             seconds(sys.executable, "-c", DECODE, video),
         )
         for _ in range(repeats)
@@ -64,7 +65,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("videos", nargs="+", type=Path, metavar="VIDEO")
-    parser.add_argument("--dvr-scan", type=Path, required=True, help="the path of its command")
+    parser.add_argument("--dvr-scan", type=Path, help="the path of its command, if it is to run")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
 
@@ -72,7 +73,7 @@ def main() -> None:
     print_table(
         f"Seconds to find the events, as the median of {args.repeats} runs taken in turn.",
         ["clip", "frames", "bgsub", "DVR-Scan", "decoding", "speed-up", "time ÷ decoding"],
-        (row(video.absolute(), args.dvr_scan.absolute(), args.repeats) for video in args.videos),
+        (row(video.absolute(), args.dvr_scan, args.repeats) for video in args.videos),
     )
 
 
