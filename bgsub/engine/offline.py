@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from itertools import groupby
 
 from bgsub.engine.moves import Move
 from bgsub.engine.observer import Observer
@@ -15,11 +16,24 @@ from bgsub.threads import Peekable, budget, ordered_map, prefetch
 
 
 def separate_source(
-    source: Source, settings: Settings, observer: Observer, *, reference: Sequence[Picture] = ()
+    source: Source,
+    settings: Settings,
+    observer: Observer,
+    *,
+    reference: Sequence[Picture] = (),
+    busy: bool = False,
 ) -> Generator[Separation, None, None]:
-    """Yield every frame's separation, in order. `reference` pictures show the empty scene."""
+    """Yield every frame's separation, in order. `reference` pictures show the empty scene.
+
+    A `busy` caller has work for two cores, such as encoding. There, more threads would lose more to
+    the GIL than a fixed camera's frames take.
+    """
     with closing(with_separators(source, settings, observer, reference)) as pairs:
-        yield from ordered_map(_separate, pairs, workers=budget(), ahead=budget() + 1)
+        for moves, some in groupby(pairs, lambda pair: pair[0].camera_motion is not None):
+            if busy and budget() <= 2 and not moves:
+                yield from map(_separate, some)
+            else:
+                yield from ordered_map(_separate, some, workers=budget(), ahead=budget() + 1)
 
 
 def _separate(pair: tuple[Separator, Frame]) -> Separation:

@@ -118,7 +118,7 @@ def run_into(
                 f"no frame rate is stated, so times assume {footage.info.fps:g} a second, "
                 "as do speeds; see --fps"
             )
-        findings = writer.write(separations(footage, options, None, log), names, log)
+        findings = writer.write(separations(footage, options, None, log, busy=True), names, log)
         if "plate" in names and options.scale != 1:
             write_full_size_plate(writer, findings["frames"], log)
         seconds = time.perf_counter() - began

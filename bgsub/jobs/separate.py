@@ -167,14 +167,20 @@ def zone_masks(footage: Filmed, options: Options) -> dict[str, Mask]:
 
 
 def separations(
-    source: Source, options: Options, watched: Mask | None, observer: Observer
+    source: Source,
+    options: Options,
+    watched: Mask | None,
+    observer: Observer,
+    *,
+    busy: bool = False,
 ) -> Generator[Separation, None, None]:
     """Run the engine on footage that was opened with `options`."""
     from bgsub.engine.offline import separate_source  # A result that is up to date needs no numba.
 
     reference, sitter = options.reference, Sitter(source.info.expected_frames)
     empty = [] if reference is None else empty_pictures(reference, options, source.info)
-    with closing(separate_source(source, options.settings, observer, reference=empty)) as stream:
+    stream = separate_source(source, options.settings, observer, reference=empty, busy=busy)
+    with closing(stream):
         for each in stream:
             sitter.add(each)
             yield within(watched, each)
