@@ -36,6 +36,9 @@ FAINTEST = 0.8
 # Two samples agree within these levels of luma, plus two standard deviations of noise. The latter
 # stops at NOISIEST, since a crowd looks like noise at first.
 AGREEMENT, NOISIEST = 6, 10
+# Until it has learnt an uneven light, the model may flatten edges by this factor to fit that. More
+# lets an object in where the model has a faint ghost of it.
+FLATTENED = 6.0
 
 
 class Fit(NamedTuple):
@@ -129,9 +132,8 @@ def _clear_cells(
         # Left masked, an error of the model would never be learnt, and so would confirm itself.
         # It has no outline of its own, but that of the background or none.
         change = image[0] - background[0] - (images[i - 1, 0] - backgrounds[i - 1, 0])
-        # Until it has learnt an uneven light, the model may flatten every edge to fit that.
         least = model.parameters.relit + 0.1
-        errors = mask & relit(image[0], background[0], grown(mask, 5), least, stronger=np.inf)
+        errors = mask & relit(image[0], background[0], grown(mask, 5), least, FLATTENED)
         errors |= ghosts(mask & ~errors, change, image, background)
         return mask & ~errors, errors
 
