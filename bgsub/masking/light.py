@@ -61,24 +61,20 @@ def _bounds(gain: Floats, error: float, width: int) -> Floats:
     return cells
 
 
-def relit(
-    luma: Floats, background: Floats, changed: Mask, least: float, stronger: float = 3.0
-) -> Mask:
+def relit(luma: Floats, background: Floats, changed: Mask, least: float) -> Mask:
     """The cells around which the changed ones keep the background's edges, as no object does.
 
     That is so under any change of light or of the camera's settings. `least` is the correlation
-    of gradients that shows it, if the edges are at most so many times `stronger` than they were.
+    of gradients that shows it.
     """
-    correlation, highest = _correlate(luma, background, changed, stronger)
+    correlation, highest = _correlate(luma, background, changed)
     if highest <= least:
         return np.zeros(changed.shape, np.uint8)
     return (resized(correlation, luma.shape) > least) * np.uint8(255)
 
 
 @kernel
-def _correlate(
-    luma: Floats, background: Floats, changed: Mask, stronger: float
-) -> tuple[Floats, float]:
+def _correlate(luma: Floats, background: Floats, changed: Mask) -> tuple[Floats, float]:
     """Around each tile, how two images' gradients between changed cells agree; and the highest."""
     height, width = changed.shape
     rows, columns = -(-height // TILE), -(-width // TILE)
@@ -103,8 +99,8 @@ def _correlate(
                         known + sums[i, j, 1],
                         both + sums[i, j, 2],
                     )
-            # Faint edges prove nothing.
-            correlation[y, x] = both / (max(np.sqrt(seen * known), seen / stronger) + 1500)
+            # Faint edges prove nothing, and light does not make one over three times as strong.
+            correlation[y, x] = both / (max(np.sqrt(seen * known), seen / 3) + 1500)
             highest = max(highest, correlation[y, x])
     return correlation, highest
 

@@ -36,9 +36,6 @@ FAINTEST = 0.8
 # Two samples agree within these levels of luma, plus two standard deviations of noise. The latter
 # stops at NOISIEST, since a crowd looks like noise at first.
 AGREEMENT, NOISIEST = 6, 10
-# Until it has learnt an uneven light, the model may flatten edges by this factor to fit that. More
-# lets an object in where the model has a faint ghost of it.
-FLATTENED = 6.0
 
 
 class Fit(NamedTuple):
@@ -88,7 +85,7 @@ def fit_rpca(
             wary = masking if turn else replace(masking, light_error=2 * masking.light_error)
             guesses = (None if turn else uncertainty_of(subspace, c, None) for c in coefficients)
             models = [MaskModel(wary, noise.widened(each)) for each in guesses]
-            clear = visible & _clear_cells(images, backgrounds, models, gradual)
+            clear = visible & _clear_cells(images, backgrounds, subspace.mean, models, gradual)
             fill_in(images, clear, backgrounds)
             subspace = Subspace.fit(backgrounds, min(parameters.max_rank, count // 3), FAINTEST)
     coefficients = _project(subspace, noise, images, backgrounds)
@@ -122,7 +119,7 @@ def _project(subspace: Subspace, noise: Noise, images: Floats, out: Floats) -> F
 
 
 def _clear_cells(
-    images: Floats, backgrounds: Floats, models: list[MaskModel], gradual: Mask
+    images: Floats, backgrounds: Floats, mean: Floats, models: list[MaskModel], gradual: Mask
 ) -> Mask:
     """The cells of each image that may be learnt: all but objects and their shadows."""
 
@@ -132,8 +129,10 @@ def _clear_cells(
         # Left masked, an error of the model would never be learnt, and so would confirm itself.
         # It has no outline of its own, but that of the background or none.
         change = image[0] - background[0] - (images[i - 1, 0] - backgrounds[i - 1, 0])
-        least = model.parameters.relit + 0.1
-        errors = mask & relit(image[0], background[0], grown(mask, 5), least, FLATTENED)
+        around, least = grown(mask, 5), model.parameters.relit + 0.1
+        errors = mask & relit(image[0], background[0], around, least)
+        # To fit an uneven light that it has not learnt, the model may flatten the mean's edges.
+        errors |= mask & relit(image[0], mean[0], around, least)
         errors |= ghosts(mask & ~errors, change, image, background)
         return mask & ~errors, errors
 
