@@ -18,7 +18,8 @@ R = TypeVar("R")
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` on first use, to serial code that releases the GIL.
 
-    Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
+    Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning. A loop
+    over rows that runs backwards, or that reads one row and writes another, does not vectorise.
     A kernel calls only kernels of its own file, since numba's cache watches no other. One that
     uses NumPy's reductions, such as `min`, imports SciPy as it loads, which takes 0.1 s.
     """

@@ -26,7 +26,7 @@ def test_each_cell_has_the_mean_of_its_own_pixels(shape, factor):
         for cells, side in zip(grid.shape, shape, strict=True)
     )
     luma, blue, red = grid.shrink(Picture(planes, Yuv()))
-    assert_allclose(luma, 2 * across + down[:, None], atol=0.51)
+    assert_allclose(luma, 2 * across + down[:, None], atol=0.01)
     assert_allclose(blue, np.broadcast_to(across - 0.5, grid.shape), atol=0.7)
     assert_allclose(red, np.broadcast_to(0.5 - down[:, None], grid.shape), atol=0.7)
 

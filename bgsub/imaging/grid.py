@@ -168,20 +168,17 @@ def _average(
     """
     factor, group, depth = len(cell), len(sharers), len(channels)
     side, (height, length), (_, rows, columns) = -(-factor // group), plane.shape, image.shape
-    groups, stride = -(-columns // group), 1 if side < 6 else 2  # A large cell needs fewer rows.
+    groups = -(-columns // group)
     sums = np.empty(groups * factor * depth, np.float32)
     means = np.empty((depth, groups * group), np.float32)
     # Sums are rounded to steps far below a level, so that 8-bit footage gives the very same image
     # whatever type it comes in.
     steps = 1024 if factor < 3 else 64 if factor < 9 else 4
-    to_steps, from_steps = (
-        np.float32(steps / unit),
-        np.float32(1 / (steps * side * len(range(0, side, stride)))),
-    )
+    to_steps, from_steps = np.float32(steps / unit), np.float32(1 / (steps * side * side))
     for row in range(rows):
         for i in range(length):
             whole = plane[min(row * factor // group, height - 1), i]
-            for down in range(stride, side, stride):
+            for down in range(1, side):
                 whole += plane[min(row * factor // group + down, height - 1), i]
             sums[i] = whole
         for i in range(length, len(sums)):
